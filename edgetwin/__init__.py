@@ -1,0 +1,1 @@
+"""From a power converter's recordings to verified microcontroller code. See `edgetwin.api`."""

@@ -1,0 +1,1 @@
+"""Emulators, serial links and probes. Knows images, not models."""

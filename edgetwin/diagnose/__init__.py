@@ -1,0 +1,1 @@
+"""Fault classification: features, LightGBM, tuning and explanation."""

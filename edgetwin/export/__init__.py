@@ -1,0 +1,1 @@
+"""Models to a C library and a harness image."""

@@ -1,0 +1,69 @@
+"""What a recording says about a network's buses, in the units of the swing equation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgetwin.arrays import Array
+from edgetwin.errors import InputError
+from edgetwin.network import Network
+from edgetwin.recording import Column, Recording
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Arrays are (frames, `Network.moving`). NaN marks what was not measured."""
+
+    network: Network
+    time: Array  # s, increasing, perhaps unevenly
+    angle: Array  # rad, unwrapped
+    speed: Array  # rad/s, deviation from nominal
+    setpoint: Array  # p.u.; holds until the next frame
+    metered: Array  # p.u. of measured electrical power, which varies smoothly; else 0
+
+    @property
+    def power(self) -> Array:
+        """The right side of the swing equation, net of measured electrical power."""
+        return self.setpoint - self.metered
+
+
+def measure(
+    recording: Recording, network: Network, start: float | None = None, stop: float | None = None
+) -> Measurements:
+    """The frames from `start` to `stop` seconds. Of a repeated time stamp, the last counts."""
+    time = recording.time
+    keep = np.append(np.diff(time) > 0, True)
+    keep &= (time >= (-np.inf if start is None else start - 1e-9)) & (
+        time <= (np.inf if stop is None else stop + 1e-9)
+    )
+    if keep.sum() < 2:
+        raise InputError(
+            f"{recording.source} runs from {time[0]:.6g} s to {time[-1]:.6g} s, and the window "
+            f"holds {keep.sum()} of its frames. Check --from and --to."
+        )
+    window = recording.rows(keep)
+
+    def column(name: Column | None, unit: str, absent: float, gaps: bool = False) -> Array:
+        return (
+            np.full(len(window), absent) if name is None else window.numbers(name, unit, gaps=gaps)
+        )
+
+    buses = network.moving
+    angle = np.column_stack([column(b.angle, network.angle_unit, np.nan, True) for b in buses])
+    speed = np.column_stack([column(b.speed, network.speed_unit, np.nan, True) for b in buses])
+    if network.angle_unit == "deg":
+        angle = np.radians(angle)
+    for trace in angle.T:
+        seen = ~np.isnan(trace)
+        trace[seen] = np.unwrap(trace[seen])
+    if network.frequency is not None and network.speed_unit != "rad/s":
+        hertz = speed * network.frequency if network.speed_unit == "pu" else speed
+        speed = 2 * np.pi * (hertz - network.frequency)
+    setpoint = [
+        column(b.power, "pu", 0) if isinstance(b.power, str) else column(None, "pu", b.power or 0)
+        for b in buses
+    ]
+    metered = [column(b.electrical_power, "pu", 0.0) for b in buses]
+    return Measurements(
+        network, time[keep], angle, speed, np.column_stack(setpoint), np.column_stack(metered)
+    )

@@ -1,0 +1,1 @@
+"""Compile C for a target, and call a host build from Python."""

@@ -1,0 +1,36 @@
+"""Figures in one style, drawn without a display and without pyplot's global state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgetwin.folder import writing_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@contextmanager
+def figure(path: Path, width: float = 9, height: float = 5) -> Iterator["Figure"]:
+    """Yield a figure of that size in inches, then save it as the PNG file `path`."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style = matplotlib.RcParams(
+        {
+            "axes.grid": True,
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "font.size": 9,
+            "grid.alpha": 0.3,
+            "legend.frameon": False,
+            "lines.linewidth": 1.2,
+            "text.parse_math": False,  # a user's "$" stays text
+        }
+    )
+    with matplotlib.rc_context(style):
+        drawing = Figure(figsize=(width, height), layout="constrained")
+        yield drawing
+        with writing_file(path) as staging:
+            drawing.savefig(staging, format="png", dpi=100, metadata={"Software": None})

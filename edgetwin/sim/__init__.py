@@ -1,0 +1,1 @@
+"""Grid and converter plants, their faults and their sensors."""

@@ -1,0 +1,45 @@
+"""The units that recordings state, and conversion between them."""
+
+import math
+
+from edgetwin.arrays import Array
+from edgetwin.errors import InputError
+
+# spelling -> (base unit, size in that unit)
+_UNITS: dict[str, tuple[str, float]] = {
+    **{
+        prefix + base.lower(): (base, size)
+        for base in ("V", "A", "W", "VA", "var", "Hz", "s")
+        for prefix, size in {"": 1, "k": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6, "n": 1e-9}.items()
+    },
+    **dict.fromkeys(("volt", "volts"), ("V", 1.0)),
+    **dict.fromkeys(("amp", "amps", "ampere", "amperes"), ("A", 1.0)),
+    **dict.fromkeys(("sec", "secs", "second", "seconds"), ("s", 1.0)),
+    **dict.fromkeys(("msec", "millisecond", "milliseconds"), ("s", 1e-3)),
+    **dict.fromkeys(("min", "minutes"), ("s", 60.0)),
+    **dict.fromkeys(("rad", "radian", "radians"), ("rad", 1.0)),
+    **dict.fromkeys(("deg", "degree", "degrees", "°"), ("rad", math.pi / 180)),
+    **dict.fromkeys(("pu", "p.u.", "p.u"), ("pu", 1.0)),
+    "%": ("pu", 0.01),
+    "rad/s": ("rad/s", 1.0),
+    "deg/s": ("rad/s", math.pi / 180),
+}
+
+
+def parse_unit(text: str) -> tuple[str, float] | None:
+    """The base unit that `text` measures in and its size in that unit; None if unknown."""
+    text = text.strip()
+    found = _UNITS.get(text.casefold())
+    if found and found[1] == 1e-3 and text[0] == "M" and found[0] in {"V", "W", "VA", "var", "Hz"}:
+        return found[0], 1e6
+    return found
+
+
+def convert(values: Array, stated: str, wanted: str, what: str) -> Array:
+    """`values`, in the `stated` unit, in the `wanted` one. An unknown unit converts nothing."""
+    source, target = parse_unit(stated), parse_unit(wanted)
+    if source is None or target is None or source == target:
+        return values
+    if source[0] != target[0]:
+        raise InputError(f"{what} is in {stated}, where {wanted} is needed. Check the column.")
+    return values * (source[1] / target[1])

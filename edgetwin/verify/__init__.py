@@ -1,0 +1,1 @@
+"""Replay and closed-loop tests of a flashed image, and their verdicts."""

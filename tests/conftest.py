@@ -1,0 +1,41 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from edgetwin.cli.main import main
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of reference data beside the checkout, read in place."""
+    if not DATA.is_dir():
+        pytest.skip("the reference data is not beside this checkout")
+    return DATA
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run a command as a user would, and assert its exit status. A traceback fails the test."""
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return Outcome(result.exit_code, result.stdout, result.stderr)
+
+    return run
