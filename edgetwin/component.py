@@ -1,7 +1,7 @@
 """A component: one model as C, and how the harness calls it. `export` makes, `verify` checks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -29,6 +29,10 @@ class Field(BaseModel, frozen=True):
     name: str
     dtype: Literal["int8", "uint8", "int16", "uint16", "int32", "uint32", "float32"]
     count: int = 1
+
+    @property
+    def c_type(self) -> str:
+        return "float" if self.dtype == "float32" else f"{self.dtype}_t"
 
 
 class Interface(BaseModel, frozen=True):
@@ -68,7 +72,7 @@ class Component:
     model: Path  # the file or folder it came from; the firmware folder keeps a copy
     files: Mapping[str, str]  # name -> text; includes "<prefix>_<name>.h" and the runtime it uses
     harness: Harness
-    libraries: tuple[str, ...] = field(default=())  # distributions whose versions shaped the code
+    libraries: tuple[str, ...] = ()  # distributions whose versions shaped the code
 
 
 def _row_dtype(fields: tuple[Field, ...]) -> np.dtype[np.void]:

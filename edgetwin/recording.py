@@ -28,6 +28,7 @@ class Recording:
     time_column: str | None = None  # holds seconds
     units: Mapping[str, str] = field(default_factory=dict)  # where the file states them
     frequency: float | None = None  # Hz, where the file states a nominal one
+    run: str | None = None  # which of the file's runs this is
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
 
     def __len__(self) -> int:
