@@ -1,5 +1,7 @@
 """A recording in memory, whatever file it came from."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
@@ -10,13 +12,18 @@ from numpy.typing import NDArray
 
 from edgetwin.arrays import Array, IntArray, Mask
 from edgetwin.errors import InputError, suggestion
+from edgetwin.units import convert
 
 Column: TypeAlias = str | int  # a name, or an index from 0
+# A number as any locale spells it: 1.5e3, 1,5, 1 234.5, or 1.5- as in accounts.
+NUMBER = re.compile(
+    r"[-+−]?((\d[\d.,' ]*)?\d\.?|[.,]\d+)(e[-+−]?\d+|-)?|\(\d[\d.,]*\)|[-+]?inf(inity)?", re.I
+)
 
 
 def plain_name(name: str) -> str:
     """A column's name without the case, spaces and underscores that people vary."""
-    return "".join(name.casefold().replace("_", " ").split())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 @dataclass(frozen=True)
@@ -89,22 +96,29 @@ class Recording:
         cells = self.table[self.name(column)]
         if pd.api.types.is_numeric_dtype(cells):
             return True
-        return bool(pd.to_numeric(cells.dropna().astype(str), errors="coerce").notna().mean() > 0.5)
+        counts = cells.value_counts()
+        numeric = [NUMBER.fullmatch(str(cell)) is not None for cell in counts.index]
+        return bool(2 * counts[numeric].sum() > counts.sum())
 
-    def numbers(self, column: Column, unit: str | None = None, *, gaps: bool = False) -> Array:
+    def numbers(
+        self,
+        column: Column,
+        unit: str | None = None,
+        *,
+        gaps: bool = False,
+        infinities: bool = False,
+    ) -> Array:
         """A column as floats, converted to `unit` where the file states another.
 
-        With `gaps`, an empty cell is NaN; otherwise it is an error, as an infinity or text is.
+        Text is an error. So is an empty cell, unless `gaps` lets it be NaN, and an infinity.
         """
-        from edgetwin.units import convert
-
         name = self.name(column)
         cells = self.table[name]
         if pd.api.types.is_numeric_dtype(cells):
-            values: Array = cells.to_numpy(np.float64)
+            values: Array = cells.to_numpy(np.float64, na_value=np.nan)
         else:
             values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(np.float64)
-        bad = ~np.isfinite(values)
+        bad = np.isnan(values) if infinities else ~np.isfinite(values)
         if gaps and bad.any():
             bad &= cells.notna().to_numpy()
         if bad.any():

@@ -5,6 +5,7 @@ import math
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 
+_PREFIXES = {1e6: "M", 1e3: "k", 1.0: "", 1e-3: "m", 1e-6: "μ", 1e-9: "n"}
 # spelling -> (base unit, size in that unit)
 _UNITS: dict[str, tuple[str, float]] = {
     **{
@@ -17,6 +18,7 @@ _UNITS: dict[str, tuple[str, float]] = {
     **dict.fromkeys(("sec", "secs", "second", "seconds"), ("s", 1.0)),
     **dict.fromkeys(("msec", "millisecond", "milliseconds"), ("s", 1e-3)),
     **dict.fromkeys(("min", "minutes"), ("s", 60.0)),
+    **dict.fromkeys(("day", "days"), ("s", 86_400.0)),
     **dict.fromkeys(("rad", "radian", "radians"), ("rad", 1.0)),
     **dict.fromkeys(("deg", "degree", "degrees", "°"), ("rad", math.pi / 180)),
     **dict.fromkeys(("pu", "p.u.", "p.u"), ("pu", 1.0)),
@@ -33,6 +35,16 @@ def parse_unit(text: str) -> tuple[str, float] | None:
     if found and found[1] == 1e-3 and text[0] == "M" and found[0] in {"V", "W", "VA", "var", "Hz"}:
         return found[0], 1e6
     return found
+
+
+def symbol(text: str) -> str:
+    """The usual spelling of a unit: "kV" for "KV", "V" for "Volt"; else `text` itself."""
+    if (found := parse_unit(text)) is None:
+        return text
+    base, size = found
+    if base == "rad" and size != 1:
+        return "deg"
+    return _PREFIXES[size] + base if size in _PREFIXES else text
 
 
 def convert(values: Array, stated: str, wanted: str, what: str) -> Array:

@@ -29,6 +29,7 @@ def label_by_intervals(
     Where intervals overlap, their labels are joined with "+".
     """
     table = read_recording(path)
+    runs = [run for run in runs if Path(run.source).resolve() != path.resolve()]  # in their folder
     start = table.numbers(table.find("from") or "start", "s")
     end = table.numbers(table.find("to") or table.find("stop") or "end", "s")
     codes, names = table.labels(LABEL)

@@ -1,0 +1,121 @@
+"""How a text table is laid out, judged from its first lines."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import mean
+
+from edgetwin.records.cells import MISSING, Decimal, decimal_mark, is_value, plain_text
+from edgetwin.records.headers import Header, Row, read_header, read_settings
+from edgetwin.records.timebase import is_time_name
+
+SPACES = " "  # as a separator: any run of blanks
+JUDGED_ROWS = 30  # the last of the sample, which are past any header
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the parser needs to know."""
+
+    separator: str
+    decimal: Decimal
+    skipped_lines: int  # above the first row of data
+    width: int
+    filled: tuple[int, ...]  # the columns that most rows fill
+    words: tuple[int, ...]  # those of them that hold text
+    header: Header
+    header_width: int  # cells in its widest row
+    settings: dict[str, float]
+
+
+def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not a blank line, and the number from 1 of the line where it starts."""
+    if separator == SPACES:
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 1
+    for cells in reader:
+        if len(cells) > 1 or (cells and cells[0].strip()):
+            yield start, cells
+        start = reader.line_num + 1
+
+
+def find_layout(lines: Sequence[str]) -> Layout | None:
+    """None if no row of numbers stands among `lines`."""
+    separator = _separator([line for line in lines if line.strip(" \t\n,;|")][-JUDGED_ROWS:])
+    numbered = [(n, [plain_text(c) for c in cells]) for n, cells in records(lines, separator)]
+    numbered = [(n, row) for n, row in numbered if any(row)]
+    rows = [row for _, row in numbered]
+    judged = [row for row in rows if any(map(is_value, row))][-JUDGED_ROWS:]
+    judged = judged[len(judged) // 3 :]
+    if not judged:
+        return None
+    by_column = [[_cell(row, c) for row in judged] for c in range(max(map(len, judged)))]
+    filled = [c for c, cells in enumerate(by_column) if mean(map(bool, cells)) >= 0.5]
+    values = [c for c in filled if mean(is_value(x) or x in MISSING for x in by_column[c]) >= 0.5]
+    first = _first_data_row(rows, values)
+    if first is None:
+        return None
+    width = max(map(len, rows[first:]))
+    above = [_uncommented(row, separator) for row in rows[:first]]
+    return Layout(
+        separator=separator,
+        decimal=decimal_mark((_cell(r, c) for r in rows[first:] for c in values), separator),
+        skipped_lines=numbered[first][0] - 1,
+        width=width,
+        filled=tuple(filled),
+        words=tuple(c for c in filled if c not in values),
+        header=read_header(above, filled, width),
+        header_width=max(map(len, above), default=0),
+        settings=read_settings(above),
+    )
+
+
+def _cell(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _uncommented(row: list[str], separator: str) -> list[str]:
+    """Without the mark that NumPy and MATLAB put before a header."""
+    if separator == SPACES and row[0] in {"#", "%"}:
+        return row[1:]
+    return [row[0].lstrip("#% ") or row[0], *row[1:]]
+
+
+def _separator(lines: Sequence[str]) -> str:
+    def rows(separator: str) -> list[list[str]]:
+        return [[cell.strip() for cell in cells] for _, cells in records(lines, separator)] or [[]]
+
+    def splits(row: list[str]) -> bool:
+        return len(row) > 1 and any(map(is_value, row)) and not row[0].endswith((",", ";"))
+
+    def share(separator: str) -> tuple[float, int]:
+        cells = [cell for row in rows(separator) for cell in row if cell]
+        return mean([*map(is_value, cells)] or [0]), len(cells)
+
+    for separator in "\t;|":  # unlike a comma or a space, these never stand inside a value
+        if mean(map(splits, rows(separator))) >= 0.5:
+            return separator
+    if not any("," in line for line in lines) and any(len(row) > 1 for row in rows(SPACES)):
+        return SPACES
+    return max((",", SPACES), key=share)
+
+
+def _first_data_row(rows: Sequence[Row], columns: Sequence[int]) -> int | None:
+    def share(row: Row) -> float:
+        return mean(c < len(row) and (is_value(row[c]) or row[c] in MISSING) for c in columns)
+
+    def holds_data(row: Row) -> bool:
+        return any(_cell(row, c) for c in columns) and share(row) == 1
+
+    first = next((k for k, row in enumerate(rows) if columns and holds_data(row)), None)
+    if first is None:
+        return None
+    # A row with one bad cell is data, so that the cell is reported and the row not lost.
+    while first and share(above := rows[first - 1]) >= 0.5 and any(map(is_value, above)):
+        if is_time_name(above[0]) or above[0].endswith(("=", ":")) or above[0].startswith("#"):
+            break
+        first -= 1
+    counts = [str(k) for k in range(len(rows[0]))]  # the header that pandas gives an array
+    fractional = len(rows) > 1 and not any(cell.lstrip("-").isdecimal() for cell in rows[1])
+    return 1 if first == 0 and len(counts) > 1 and rows[0] == counts and fractional else first
