@@ -1,0 +1,131 @@
+"""`--method ukf`: a float64 unscented Kalman filter, run over the record, finds the parameters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from edgetwin.arrays import Array
+from edgetwin.errors import CheckFailed
+from edgetwin.identify.fit import Fit
+from edgetwin.identify.start import starting_fit
+from edgetwin.identify.ukf_belief import Belief
+from edgetwin.identify.ukf_commissioning import metered_noise
+from edgetwin.identify.ukf_model import Model
+from edgetwin.measurements import Measurements
+from edgetwin.progress import progress
+
+# The least noise that each pass assumes, as a share of a channel's swing. A filter that is far
+# from the answer and believes in tiny noise grows sure of a wrong one.
+NOISE_FLOORS = (3e-3, 1e-4)
+FIRST_SPREAD = 0.3  # of each coordinate in the first pass, at least
+WIDEST_SPREAD = 0.5
+WIDENING = 20  # a pass starts this many times less sure than the last ended, so data counts once
+STEPS_PER_RATE = 3  # Runge–Kutta steps in the time constant of the fastest mode
+MOST_STEPS = 200  # in one period
+
+
+def fit_ukf(measurements: Measurements, start: Fit | None = None) -> Fit:
+    """Filter the record, from `start` or else from a rough fit of the record itself."""
+    start = start or starting_fit(measurements)
+    fit, histories = start, []
+    with progress("Filtering", len(NOISE_FLOORS) * len(measurements.time)) as advance:
+        for floor in NOISE_FLOORS:
+            least = 0.0 if histories else FIRST_SPREAD
+            try:
+                with np.errstate(over="raise", invalid="raise"):
+                    fit = _Pass(measurements, start, fit, floor).run(least, advance)
+            except (FloatingPointError, np.linalg.LinAlgError) as error:
+                raise CheckFailed(
+                    "the filter diverged on this record. Check the network file and the window, "
+                    "or use --method pinn."
+                ) from error
+            histories.append(fit.history)
+    return replace(fit, history=np.concatenate(histories))
+
+
+@dataclass
+class _Pass:
+    """One run of the filter from the first frame to the last."""
+
+    record: Measurements
+    start: Fit  # gives the first state and the noise
+    previous: Fit  # gives the parameters
+    floor: float
+
+    def __post_init__(self) -> None:
+        record, start = self.record, self.start
+        self.model = model = Model.around(record.network, self.previous.parameters)
+        self.count = len(model.scale)
+        self.readings = model.channels(record.angle, record.speed)
+        spans = [np.ptp(values, axis=0) for values in (start.angle, start.speed)]
+        swing = model.channels(*(np.maximum(span, max(span.max() / 10, 1e-9)) for span in spans))
+        learnt = np.nan_to_num(model.channels(start.angle_noise, start.speed_noise))
+        self.swing, self.noise = swing, np.maximum(learnt, self.floor * swing)
+        self.metered = CubicSpline(record.time, record.metered)
+        kicks = metered_noise(record) / model.scale[model.divisor]
+        self.kick = np.append(kicks, kicks[model.swing.machines])  # per second, on each state
+        self.kick[model.swing.machines] = 0
+
+    def run(self, least_spread: float, advance: Callable[[float], None]) -> Fit:
+        model, count = self.model, self.count
+        belief, means = self._first_belief(least_spread), []
+        for frame, readings in enumerate(self.readings):
+            belief = self._predict(belief, frame)
+            for k in np.flatnonzero(~np.isnan(readings)):
+                row = int(count + k)
+                belief.correct(row, readings[k] - belief.mean[row], self.noise[frame, k] ** 2)
+            belief = belief.first(count + model.states)
+            belief.mean[:count] = model.limited(belief.mean[:count], 100)
+            means.append(belief.mean.copy())
+            advance(1)
+        coordinates, states = np.hsplit(np.array(means), [count])
+        history = model.parameters(coordinates)
+        slope = model.sensitivity(coordinates[-1])
+        return replace(
+            self.start,
+            parameters=history[-1],
+            covariance=belief.covariance[:count, :count] * np.outer(slope, slope),
+            angle=states[:, : model.buses],
+            speed=model.swing.derivative(states, history, self.record.power)[:, : model.buses],
+            history=history,
+        )
+
+    def _first_belief(self, least_spread: float) -> Belief:
+        model, states = self.model, self.model.states
+        coordinates = model.coordinates(self.previous.parameters)
+        std = np.sqrt(np.abs(self.previous.covariance.diagonal())) / model.scale
+        widest = np.where(model.inverse, WIDEST_SPREAD, 100 * WIDEST_SPREAD)
+        spread = np.clip(np.nan_to_num(WIDENING * std, nan=np.inf), least_spread, widest)
+        first = model.channels(self.start.angle[0], self.start.speed[0])
+        doubt = np.where(np.isnan(self.readings[0]), self.swing / 4, 0) + 10 * self.noise[0]
+        doubt[: model.buses] = np.minimum(doubt, np.maximum(0.1, self.noise[0]))[: model.buses]
+        spreads = np.append(np.maximum(spread, 1e-6), doubt[:states])
+        return Belief(np.append(coordinates, first[:states]), np.diag(spreads**2))
+
+    def _predict(self, belief: Belief, frame: int) -> Belief:
+        model, count, record = self.model, self.count, self.record
+        last = max(frame - 1, 0)
+        span = record.time[frame] - record.time[last]
+        points = belief.sigma_points()
+        parameters = model.parameters(points[:, :count])
+        steps = math.ceil(STEPS_PER_RATE * span * model.rate(points[0, :count]) + 1e-9)
+        steps = min(steps, math.ceil(MOST_STEPS * span / np.diff(record.time[:2])[0]))
+
+        def power(time: float) -> Array:
+            metered = self.metered(record.time[last] + time) if model.swing.metered.any() else 0
+            net: Array = record.setpoint[last] - metered
+            return net
+
+        moved = model.rk4(points[:, count:], parameters, power, span, steps)
+        seen = model.with_load_speeds(
+            moved, parameters, record.setpoint[frame] - record.metered[frame]
+        )
+        ends = np.hstack([points[:, :count], seen])
+        predicted = Belief.of(ends[0], ends[1:] - ends[0])
+        variances = predicted.covariance.diagonal() * (1 + 1e-9)
+        variances[count : count + model.states] += (self.kick * span) ** 2
+        np.fill_diagonal(predicted.covariance, variances)
+        return predicted

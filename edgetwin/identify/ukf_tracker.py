@@ -1,0 +1,203 @@
+"""The tracking filter in float64: the reference that the device filter is held against.
+
+It follows the same rules as the C in `et_ukf.h` and shares none of its arithmetic: it keeps a
+covariance in real units, where the device keeps a triangular factor in scaled integers.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from edgetwin.arrays import Array
+from edgetwin.filter_setup import FilterSetup, Status, Track
+from edgetwin.identify.ukf_belief import GATE, Belief
+from edgetwin.identify.ukf_model import Model
+from edgetwin.measurements import Measurements
+
+# (points, net power, seconds) -> states, or None where it does not apply
+Predict: TypeAlias = Callable[[Array, Array, float], Array | None]
+
+JITTER = 2.0**-18  # share of each state's variance that is added each frame, above all rounding
+START_NOISE = 4.0  # a state that starts at its measurement is doubted by this many times its noise
+LONGEST_STEP = 4  # periods
+ALARM_DOUBT = 2.0  # standard deviations by which an estimate must clear its band
+
+
+def track(
+    setup: FilterSetup,
+    measurements: Measurements,
+    relearn: float | None = None,
+    predict: Predict | None = None,
+) -> Track:
+    """Run the filter over a record, from the commissioned parameters.
+
+    With `relearn`, every coordinate starts at that multiple of its commissioned value, with a
+    wide spread. `predict` stands in for the integrators.
+    """
+    tracker = _Tracker(setup, predict)
+    if relearn is not None:
+        tracker.relearn(relearn)
+    readings = tracker.model.channels(measurements.angle, measurements.speed)
+    elapsed = np.diff(measurements.time, prepend=measurements.time[0] - setup.period)
+    frames = zip(elapsed, readings, measurements.setpoint, measurements.metered, strict=True)
+    answers = [tracker.step(*frame) for frame in frames]
+    means, variances, status = map(np.array, zip(*answers, strict=True))
+    model, count = tracker.model, len(setup.parameters)
+    parameters = model.parameters(means[:, :count])
+    rates = model.swing.derivative(means[:, count:], parameters, measurements.power)
+    return Track(
+        angle=means[:, count : count + model.buses],
+        speed=rates[:, : model.buses],
+        rocof=rates[:, model.buses :] / (2 * np.pi),
+        parameters=parameters,
+        std=np.sqrt(variances) * np.abs(model.sensitivity(means[:, :count])),
+        status=status,
+    )
+
+
+class _Tracker:
+    """The filter between two frames. Channels are ordered as by `Model.channels`."""
+
+    def __init__(self, setup: FilterSetup, predict: Predict | None) -> None:
+        self.setup, self.tuning, self.predict = setup, setup.tuning, predict
+        self.model = model = Model.of(setup)
+        self.count = len(setup.parameters)
+        self.channels = [bus.angle for bus in setup.buses]
+        self.channels += [setup.buses[bus].speed for bus in model.speed_order]
+        self.measured = np.array([channel.measured for channel in self.channels])
+        self.anchors = model.anchors(self.measured[: model.buses])
+        self.commissioned = np.array([p.coordinate(p.value) for p in setup.parameters])
+        self.bands = np.sort([[p.coordinate(end) for end in p.band] for p in setup.parameters])
+        drifts = [self.tuning.parameter_drift] * self.count + [c.drift for c in self.channels]
+        self.drift = np.square(drifts)
+        self.noise = np.array([channel.noise for channel in self.channels])
+        self.level, self.last_innovation = np.zeros((2, len(self.channels)))
+        self.misfit_frames = self.alarm_frames = 0
+        self.setpoint, self.metered = np.zeros((2, model.buses))
+        self._forget(self.commissioned, np.array(setup.covariance))
+
+    def relearn(self, ratio: float) -> None:
+        """Start again with little trust in the parameters."""
+        spread = self.tuning.relearn_spread * ratio
+        self._forget(self.commissioned * ratio, spread**2 * np.eye(self.count))
+
+    def step(
+        self, elapsed: float, readings: Array, setpoint: Array, metered: Array
+    ) -> tuple[Array, Array, int]:
+        """Take in one frame. Returns the mean, the coordinates' variances and the status."""
+        readings = np.where(self.measured, readings, np.nan)
+        patience = 2 << self.tuning.memory_bits
+        if self.misfit_frames >= patience:
+            self.relearn(1)
+        rate = self.model.rate(self.belief.mean[: self.count])
+        steps = math.ceil(elapsed * max(rate, 1 / (LONGEST_STEP * self.setup.period)))
+        too_long = elapsed > self.tuning.longest_gap * self.setup.period
+        self.running &= not too_long and steps <= self.setup.most_steps
+        status = Status(0)
+        if not self.running:
+            self._start(readings)
+            status = Status.RESTARTED if self.running else Status.WAITING
+            elapsed, steps = 0.0, 0
+        if self.running:
+            status |= self._predict(elapsed, steps, setpoint, metered)
+            status |= self._correct(readings)
+        self.setpoint, self.metered = setpoint, metered
+        misfit = bool((self.level > self.tuning.misfit_level).any())
+        self.misfit_frames = self.misfit_frames + 1 if misfit else 0
+        self.alarm_frames = patience if misfit else max(self.alarm_frames - 1, 0)
+        variances = self.belief.covariance.diagonal()[: self.count].copy()
+        return self.belief.mean.copy(), variances, int(status | self._alarms(variances))
+
+    def _forget(self, coordinates: Array, covariance: Array) -> None:
+        self.belief = Belief(np.append(coordinates, np.zeros(self.model.states)), covariance)
+        self.running, self.misfit_frames = False, 0
+
+    def _start(self, readings: Array) -> None:
+        """Take the states from a frame. What it lacks keeps its usual place in its island."""
+        states, islands, count = self.model.states, self.model.islands, self.count
+        seen = ~np.isnan(readings)
+        typical = np.array([channel.typical for channel in self.channels])
+        spread = np.array([channel.spread for channel in self.channels])
+        start = np.where(seen, readings, typical)
+        for bus in np.flatnonzero(~seen[: len(islands)] & (islands >= 0)):
+            for guide in np.flatnonzero(seen[: len(islands)] & (islands == islands[bus]))[:1]:
+                start[bus] += readings[guide] - typical[guide]
+        spread = np.where(seen, np.minimum(spread, START_NOISE * self.noise), spread)
+        self.belief = Belief(
+            np.append(self.belief.mean[:count], start[:states]),
+            block_diag(self.belief.covariance[:count, :count], np.diag(spread[:states] ** 2)),
+        )
+        self.running = bool(seen.any())
+
+    def _predict(self, elapsed: float, steps: int, setpoint: Array, metered: Array) -> Status:
+        model, count = self.model, self.count
+        points = self.belief.sigma_points()
+        parameters = model.parameters(points[:, :count])
+        moved, status = None, Status(0)
+        if self.predict is not None and steps:
+            moved = self.predict(points, self.setpoint - (self.metered + metered) / 2, elapsed)
+            status = Status.OUTSIDE if moved is None else status
+        if moved is None:
+
+            def power(time: float) -> Array:
+                return self.setpoint - self.metered - (metered - self.metered) * time / elapsed
+
+            # The spread needs little accuracy and most of the work; the centre, the reverse.
+            moved = model.midpoint(points[:, count:], parameters, power, elapsed, steps)
+            centre = model.rk4(points[0, count:], parameters[0], power, elapsed, 2 * steps)
+        else:
+            centre = moved[0]
+        ends = np.vstack([centre, moved]), np.vstack([parameters[0], parameters])
+        seen = model.with_load_speeds(*ends, setpoint - metered)
+        deviations = seen[2:] - seen[1]
+        floating = np.flatnonzero(self.anchors >= 0)
+        deviations[:, floating] -= deviations[:, self.anchors[floating]]
+        fading = 1 - elapsed / (2 * self.tuning.parameter_memory)
+        offsets = (points[1:, :count] - points[0, :count]) * fading
+        self.belief = Belief.of(
+            np.append(points[0, :count], seen[0]), np.hstack([offsets, deviations])
+        )
+        variances = self.belief.covariance.diagonal() + self.drift * elapsed
+        variances[count:] *= 1 + JITTER
+        np.fill_diagonal(self.belief.covariance, variances)
+        return status
+
+    def _correct(self, readings: Array) -> Status:
+        belief, count, status = self.belief, self.count, Status(0)
+        for k in np.flatnonzero(~np.isnan(readings))[::-1]:
+            predicted = belief.mean[count + k]
+            innovation = readings[k] - predicted
+            if k < self.model.buses:
+                innovation = math.remainder(innovation, math.tau)
+            variance = self.noise[k] ** 2 + (self.channels[k].noise_share * predicted) ** 2
+            surprise = belief.correct(int(count + k), innovation, variance)
+            self._judge(int(k), surprise)
+            if abs(surprise) >= GATE * (1 - 1e-9):
+                status = Status.OUTLIER
+        self.belief = belief.first(count + self.model.states)
+        coordinates = self.belief.mean[:count]
+        coordinates[:] = self.model.limited(coordinates, self.tuning.coordinate_limit)
+        return status
+
+    def _judge(self, k: int, surprise: float) -> None:
+        """Noise makes innovations jump from frame to frame; a wrong model makes them persist."""
+        share, channel = 2.0**-self.tuning.memory_bits, self.channels[k]
+        self.level[k] += share * (surprise**2 - self.level[k])
+        jump = (surprise - self.last_innovation[k]) ** 2 / 2
+        learnt = self.noise[k] * (1 + share / 4 * (jump - 1))
+        self.noise[k] = min(max(learnt, channel.noise), channel.noise_ceiling)
+        self.last_innovation[k] = surprise
+
+    def _alarms(self, variances: Array) -> Status:
+        coordinates, doubt = self.belief.mean[: self.count], ALARM_DOUBT * np.sqrt(variances)
+        low, high = self.bands.T
+        outside = (coordinates + doubt < low) | (coordinates - doubt > high)
+        inertias = len(self.model.swing.machines)
+        return Status(
+            Status.INERTIA_ALARM * bool(outside[:inertias].any())
+            | Status.DAMPING_ALARM * bool(outside[inertias:].any())
+            | Status.MISFIT_ALARM * (self.alarm_frames > 0)
+        )
