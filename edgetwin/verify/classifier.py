@@ -1,0 +1,89 @@
+"""The device's classifier against LightGBM on the desktop, and against the labels."""
+
+from dataclasses import astuple, fields, replace
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from edgetwin.arrays import Array
+from edgetwin.classifier_model import HELD_OUT, Description, Run, read_classifier, read_kept_runs
+from edgetwin.diagnose.features import OUT_OF_RANGE
+from edgetwin.diagnose.inference import CERTAIN, Diagnosis, diagnose_runs
+from edgetwin.diagnose.metrics import score
+from edgetwin.diagnose.runs import Source, read_for
+from edgetwin.export.classifier import input_rows, output_diagnosis
+from edgetwin.progress import log
+from edgetwin.verify.comparison import Comparison, Replay, Verdict
+
+KEPT_ROWS = 60_000  # replayed of the held-out runs: about two minutes on a UART
+
+_COLUMNS = tuple(field.name for field in fields(Diagnosis))
+
+
+def check(replay: Replay) -> Comparison:
+    """Replay `--data`, or else held-out runs. Every answer must be the desktop's exactly."""
+    classifier = read_classifier(replay.model)
+    description = classifier.description
+    if replay.data is None:
+        runs, note = _held_out(replay.model)
+    else:
+        runs, warnings = read_for(description, Source((replay.data,)))
+        note = replay.data.name
+        for warning in warnings:
+            log.warning("%s", warning)
+    answers = [
+        output_diagnosis(replay.run(input_rows(description.sensing, run.samples, run.frequency)))
+        for run in runs
+    ]
+    device, reference = _table(answers), _table(diagnose_runs(classifier, runs))
+    errors = np.abs(device - reference)
+    confidence = _COLUMNS.index("confidence")
+    differing = np.delete(errors, confidence, axis=1).any(axis=1)
+    verdicts = [
+        Verdict("LightGBM", "confidence", float(errors[:, confidence].max()), 0),
+        Verdict("LightGBM", "rows of another class, alarm or status", int(differing.sum()), 0),
+    ]
+    if runs[0].truth is not None and not differing.any():
+        verdicts += _against_labels(description, runs, answers, note)
+    outside = sum(int(np.count_nonzero(answer.status & OUT_OF_RANGE)) for answer in answers)
+    mismatches = int(errors.any(axis=1).sum())
+    counts = {"out_of_range": outside}
+    return Comparison(tuple(verdicts), mismatches, _COLUMNS, device, reference, counts)
+
+
+def _held_out(model: Path) -> tuple[list[Run], str]:
+    """The held-out runs; if they are many, some of each kind."""
+    kinds: dict[bytes, list[Run]] = {}
+    for run in read_kept_runs(model):
+        if np.any(run.parts == HELD_OUT):
+            kinds.setdefault(np.unique(np.asarray(run.truth)).tobytes(), []).append(_cut(run))
+    runs = [run for run in chain(*zip_longest(*kinds.values())) if run is not None]
+    enough = int(np.searchsorted(np.cumsum(list(map(len, runs))), KEPT_ROWS)) + 1
+    chosen = runs[: max(enough, len(kinds))]
+    return chosen, f"{len(chosen)} of {len(runs)} runs with held-out rows"
+
+
+def _cut(run: Run) -> Run:
+    """The end of a very long run's held-out rows."""
+    assert run.truth is not None and run.parts is not None
+    stop = np.flatnonzero(run.parts == HELD_OUT)[-1] + 1
+    rows = slice(max(0, stop - KEPT_ROWS), stop)
+    return replace(run, samples=run.samples[rows], truth=run.truth[rows], parts=run.parts[rows])
+
+
+def _table(diagnoses: list[Diagnosis]) -> Array:
+    table = np.concatenate([np.column_stack(astuple(each)) for each in diagnoses]).astype(float)
+    table[:, _COLUMNS.index("confidence")] /= CERTAIN
+    return table
+
+
+def _against_labels(
+    description: Description, runs: list[Run], answers: list[Diagnosis], note: str
+) -> list[Verdict]:
+    scores = score(description, runs, answers, None if runs[0].parts is None else HELD_OUT)
+    return [
+        Verdict("labels", "1 - macro-F1", 1 - scores.macro_f1, None, note),
+        Verdict("labels", "missed events", scores.missed_events, None),
+        Verdict("labels", "false alarms", scores.false_alarms, None),
+    ]
