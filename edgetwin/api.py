@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from edgetwin.identify.identification import identify as identify
     from edgetwin.records.inspection import inspect as inspect
     from edgetwin.sim.simulation import simulate as simulate
+    from edgetwin.workflows.doctor import doctor as doctor
     from edgetwin.workflows.training import train as train
     from edgetwin.workflows.verification import verify as verify
 
 _HOMES = {
+    "doctor": "workflows.doctor",
     "evaluate": "diagnose.evaluation",
     "export": "export.firmware",
     "flash": "device.flashing",

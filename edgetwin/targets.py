@@ -64,13 +64,20 @@ class Memory(Settings):
     size: int = Field(gt=0, le=MAX_MEMORY)  # bytes
 
 
+class Bits(Settings):
+    """What part of a 32-bit register must read."""
+
+    address: int = Field(ge=0, lt=2**32)
+    mask: int = 0xFFFF_FFFF
+    value: int
+
+
 class Chip(Settings):
     """How a debug probe finds the chip and tells it from others."""
 
     pyocd: str  # pyOCD's name for it
-    id_address: int
-    id_mask: int = 0xFFFFFFFF
-    id_value: int
+    identity: Bits
+    unlocked: Bits | None = None
 
 
 class Qemu(Settings):

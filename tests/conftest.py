@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from edgetwin.cli.main import main
+from tests.models import train_trees
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -39,3 +40,21 @@ def cli():
         return Outcome(result.exit_code, result.stdout, result.stderr)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tree_model(tmp_path_factory):
+    """A small three-class LightGBM text model."""
+    return train_trees(tmp_path_factory.mktemp("trees") / "model.txt", seed=0)
+
+
+@pytest.fixture
+def flashed(cli, tmp_path):
+    """Export models and flash them; gives the firmware folder."""
+
+    def make(*models, target="cortex-m4", export=(), flash=(), name="firmware"):
+        cli("export", *models, "--target", target, "--out", tmp_path / name, *export)
+        cli("flash", tmp_path / name, *flash)
+        return tmp_path / name
+
+    return make

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgetwin.device.connection import connect
-from edgetwin.device.location import Location, Machine, device_folder, emulated_flash, remember
+from edgetwin.device.location import Location, Machine, emulated_flash, remember
 from edgetwin.errors import InputError
 from edgetwin.firmware_folder import Firmware, open_firmware
 from edgetwin.folder import writing_file
@@ -60,12 +60,11 @@ def _through_probe(firmware: Firmware, probe_id: str | None, restore: bool) -> F
     from edgetwin.device.probe import open_board
     from edgetwin.device.programming import program, put_back
 
-    backups = device_folder(firmware.folder) / "backups"
     with open_board(firmware.target, probe_id) as board:
         location = Location(device="probe", target=firmware.target, probe=board.probe_id)
         if restore:
-            return Flashed(location.place, put_back(board, backups))
+            return Flashed(location.place, put_back(board))
         image = firmware.image.read_bytes()
-        backup = program(board, firmware.target.flash.origin, image, backups)
+        backup = program(board, firmware.target.flash.origin, image)
     remember(firmware, location)
     return Flashed(location.place, len(image), backup)

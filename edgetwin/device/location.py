@@ -32,7 +32,7 @@ class Location(BaseModel, frozen=True):
 
 
 def device_folder(firmware: Path) -> Path:
-    """Holds the location, an emulator's flash, and what a board held before."""
+    """Holds the location and an emulator's flash."""
     return firmware / "device"
 
 

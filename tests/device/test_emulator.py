@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from edgetwin.device.emulator import Emulator
+from edgetwin.device.session import Session
+from edgetwin.errors import DeviceError
+from edgetwin.targets import find_target
+from edgetwin.workflows.measuring import measure
+from tests.models import image_of, summer
+
+
+def count(assembly, target):
+    component = summer(extra=f'__asm__ volatile("{assembly}" ::: "cc");')
+    return measure(component, np.zeros(3, component.interface.input_dtype), target).instructions
+
+
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m3", "cortex-m4", "rv32imc"])
+def test_each_added_instruction_counts_once(target):
+    assert list(count(r"nop\n" * 38, target) - count(r"nop\n", target)) == [37] * 3
+
+
+def test_skipped_and_wide_instructions_count_once_each():
+    skipped = r"cmp r0, r0\n itt ne\n addne r0, #1\n addne.w r0, r0, #256\n"
+    assert list(count(skipped + "nop", "cortex-m4") - count("nop", "cortex-m4")) == [4] * 3
+
+
+def test_an_m0plus_refuses_m4_code():
+    image = image_of(summer(), "cortex-m4")[2]
+    with pytest.raises(DeviceError, match="hard fault"):
+        Session(Emulator(find_target("cortex-m0plus")[0], image.contents), "test", None)
+
+
+def test_ram_counts_state_static_data_and_stack():
+    def ram(extra):
+        component = summer(extra=extra)
+        return measure(component, np.zeros(1, component.interface.input_dtype)).ram_bytes
+
+    fill = "volatile uint32_t b[500]; for (int k = 0; k < 500; k++) b[k] = x[0];"
+    assert 2004 <= ram(fill) <= 2060
+    assert 2004 <= ram(f"static {fill}") <= 2060

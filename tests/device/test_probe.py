@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from pyocd.probe import aggregator
+
+from tests.device.emulated_probe import FLASH, Chip, EmulatedProbe
+
+
+@pytest.fixture
+def plug(monkeypatch, tmp_path):
+    """Connect emulated probes, and no others. Each chip holds someone's firmware."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setattr(aggregator, "PROBE_CLASSES", {"emulated": EmulatedProbe})
+
+    def connect(*chips):
+        for chip in chips:
+            chip.flash[:100_000] = np.random.default_rng(0).bytes(100_000)
+        probes = [EmulatedProbe(f"00{n}AB", chip) for n, chip in enumerate(chips)]
+        monkeypatch.setattr(EmulatedProbe, "connected", probes)
+        return probes
+
+    return connect
+
+
+@pytest.fixture
+def export(cli, tree_model, tmp_path):
+    def make(*options, target="nucleo-f429zi"):
+        cli("export", tree_model, "--target", target, "--out", tmp_path / "fw", *options)
+        return tmp_path / "fw"
+
+    return make
+
+
+def test_flash_erases_one_sector_and_restore_undoes_any_number_of_flashes(cli, plug, export):
+    plug(chip := Chip())
+    original = bytes(chip.flash)
+    cli("flash", export())
+    firmware = export("--optimize", "size")
+    cli("flash", firmware)
+    image = (firmware / "image.bin").read_bytes()
+    assert chip.flash.startswith(image) and chip.flash[0x4000:] == original[0x4000:]
+    assert chip.erased == [0, 0] and not chip.halted
+    cli("flash", firmware, "--restore")
+    assert chip.flash == original
+    assert "nothing to restore" in cli("flash", firmware, "--restore", status=3).err
+
+
+def test_restore_leaves_alone_firmware_that_was_flashed_since(cli, plug, export):
+    plug(chip := Chip())
+    cli("flash", firmware := export())
+    chip.flash[:4] = b"mine"
+    newer = bytes(chip.flash)
+    assert "something else" in cli("flash", firmware, "--restore", status=3).err
+    cli("flash", firmware)
+    cli("flash", firmware, "--restore")
+    assert chip.flash == newer
+
+
+def test_a_flash_offset_leaves_the_bootloader_alone(cli, plug, export):
+    plug(chip := Chip())
+    bootloader = bytes(chip.flash[:0x8000])
+    assert "inside a sector" in cli("flash", export("--flash-offset", "20k"), status=2).err
+    cli("flash", firmware := export("--flash-offset", "32k"))
+    assert chip.erased == [2]
+    assert chip.flash.startswith(bootloader + (firmware / "image.bin").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("chips", "message"),
+    [
+        ([], "no debug probe"),
+        ([{}, {}], "several probes"),
+        ([{"device_id": 0x413}], "wrong chip"),
+        ([{"protection": 0x55}], "locked"),
+    ],
+)
+def test_each_obstacle_has_its_message_and_the_chip_is_not_even_halted(
+    cli, plug, export, chips, message
+):
+    probes = plug(*(Chip(**settings) for settings in chips))
+    assert message in cli("flash", export(), status=3).err
+    assert not any(probe.chip.erased or probe.chip.halts for probe in probes)
+
+
+def test_a_probe_is_chosen_by_its_id(cli, plug, export):
+    first, second = plug(Chip(), Chip())
+    assert "000AB" in cli("flash", export(), "--probe", "77", status=3).err
+    cli("flash", export(), "--probe", "001ab")
+    assert (first.chip.erased, second.chip.erased) == ([], [0])
+    assert "001AB" in cli("doctor").out
+
+
+def test_a_missing_pack_gives_the_command_that_installs_it(cli, plug, export):
+    plug(Chip(device_id=0x469))
+    error = cli("flash", export(target="nucleo-g474re"), status=3).err
+    assert "pyocd pack install stm32g474retx" in error
+
+
+def test_a_cable_pulled_midway_loses_nothing(cli, plug, export):
+    (probe,) = plug(chip := Chip())
+    original, firmware = bytes(chip.flash), export()
+    probe.unplugged = lambda: bool(chip.erased)
+    assert "Check the cable" in cli("flash", firmware, status=3).err
+    assert chip.flash != original
+    probe.unplugged = lambda: False
+    cli("flash", firmware)
+    cli("flash", firmware, "--restore")
+    assert chip.flash == original
+
+
+def test_a_bit_that_does_not_program_fails_the_read_back(cli, plug, export):
+    plug(chip := Chip())
+    chip.stuck_bit = FLASH  # the stack pointer's lowest bit, which is 0 in every image
+    assert "does not read back" in cli("flash", export(), status=3).err
+
+
+def test_a_script_in_the_working_folder_is_not_run(cli, plug, export, tmp_path, monkeypatch):
+    plug(Chip())
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyocd_user.py").write_text("open('ran', 'w').close()")
+    cli("flash", export())
+    assert not (tmp_path / "ran").exists()
