@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -117,7 +118,9 @@ class Recording:
         if pd.api.types.is_numeric_dtype(cells):
             values: Array = cells.to_numpy(np.float64, na_value=np.nan)
         else:
-            values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(np.float64)
+            codes, distinct = pd.factorize(cells)  # the reader left as text what is no number
+            known = [cell if isinstance(cell, Real) else np.nan for cell in distinct]
+            values = np.array([*known, np.nan], dtype=np.float64)[codes]
         bad = np.isnan(values) if infinities else ~np.isfinite(values)
         if gaps and bad.any():
             bad &= cells.notna().to_numpy()
@@ -125,7 +128,10 @@ class Recording:
             row = int(bad.argmax())
             cell = cells.iloc[row]
             found = "is empty" if pd.isna(cell) else f"holds {str(cell)!r}, not a finite number"
-            raise InputError(f"{self.place(row)}: column {name!r} {found}. Correct that cell.")
+            remedy = "Correct that cell."
+            if isinstance(cell, str) and NUMBER.fullmatch(cell):
+                remedy = "Use one decimal mark throughout, and no thousands separator."
+            raise InputError(f"{self.place(row)}: column {name!r} {found}. {remedy}")
         if unit is None or not self.units.get(name):
             return values
         return convert(values, self.units[name], unit, f"column {name!r} of {self.source}")

@@ -96,9 +96,7 @@ def _separator(lines: Sequence[str]) -> str:
     for separator in "\t;|":  # unlike a comma or a space, these never stand inside a value
         if mean(map(splits, rows(separator))) >= 0.5:
             return separator
-    if not any("," in line for line in lines) and any(len(row) > 1 for row in rows(SPACES)):
-        return SPACES
-    return max((",", SPACES), key=share)
+    return max((",", SPACES), key=share) if mean(map(splits, rows(SPACES))) >= 0.5 else ","
 
 
 def _first_data_row(rows: Sequence[Row], columns: Sequence[int]) -> int | None:
