@@ -17,6 +17,7 @@ from edgetwin.folder import read_json
 from edgetwin.network import Network
 
 FILTER_FILE = "filter.json"
+LONGEST_HORIZON = 0.5  # s
 ProcessModel: TypeAlias = Literal["rk4", "predictor"]
 
 
@@ -89,6 +90,7 @@ class FilterSetup(BaseModel, frozen=True):
     covariance: tuple[tuple[float, ...], ...]  # of the coordinates at the start
     buses: tuple[BusSetup, ...]  # in the order of `Network.moving`
     most_steps: int  # integration steps in one frame; a frame that needs more restarts the states
+    horizon: float  # s: how far ahead the forecast looks
     tuning: Tuning = Tuning()
     process_model: ProcessModel = "rk4"
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from edgetwin.arrays import Array, IntArray
-from edgetwin.filter_setup import BusSetup, Channel, FilterSetup, Parameter, Tuning
+from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetup, Parameter, Tuning
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.ukf_model import Model
 from edgetwin.measurements import Measurements
@@ -43,6 +43,7 @@ def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
         covariance=(covariance + START_ALLOWANCE**2 * np.eye(count)).tolist(),
         buses=_buses(model, measurements, fit, period),
         most_steps=max(16, 8 * math.ceil(period * model.rate(coordinates))),
+        horizon=max(_horizon(model, coordinates), period),
         tuning=tuning,
     )
 
@@ -53,6 +54,12 @@ def _with_known_lines(network: Network, parameters: Array) -> Network:
     pairs = zip(network.lines, strengths, strict=True)
     lines = tuple(line.model_copy(update={"a": float(a)}) for line, a in pairs)
     return network.model_copy(update={"lines": lines})
+
+
+def _horizon(model: Model, coordinates: Array) -> float:
+    """Half a period of the fastest swing that there can be, or 64 of the shortest time constant."""
+    rates = model.rate_terms[0].max() / math.pi, model.rate(coordinates) / 64, 1 / LONGEST_HORIZON
+    return float(1 / max(rates))
 
 
 def _covariance(model: Model, coordinates: Array, covariance: Array) -> Array:

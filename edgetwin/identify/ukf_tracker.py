@@ -1,6 +1,6 @@
 """The tracking filter in float64: the reference that the device filter is held against.
 
-It follows the same rules as the C in `et_ukf.h` and shares none of its arithmetic: it keeps a
+It follows the same rules as the C in `et_ukf_step.h` and shares none of its arithmetic: it keeps a
 covariance in real units, where the device keeps a triangular factor in scaled integers.
 """
 
@@ -22,7 +22,7 @@ Predict: TypeAlias = Callable[[Array, Array, float], Array | None]
 
 JITTER = 2.0**-18  # share of each state's variance that is added each frame, above all rounding
 START_NOISE = 4.0  # a state that starts at its measurement is doubted by this many times its noise
-LONGEST_STEP = 4  # periods
+LONGEST_STEP = 32  # periods
 ALARM_DOUBT = 2.0  # standard deviations by which an estimate must clear its band
 
 

@@ -1,0 +1,212 @@
+/* An unscented Kalman filter for a grid's angles, speeds, inertias and damping, in 32-bit integers.
+ *
+ * Between frames it keeps the mean and the covariance's triangular factor. A frame is
+ * predict (et_ukf_predict.h), correct (et_ukf_correct.h), factorise (et_ukf_matrix.h), report.
+ */
+#ifndef ET_UKF_STEP_H
+#define ET_UKF_STEP_H
+
+#include "et_ukf_correct.h"
+
+#define ET_PATIENCE (2 << ET_MEMORY_BITS) /* frames of misfit before the filter starts again */
+
+static void et_rocof(const int32_t *theta, const int32_t *power, const int32_t *x, int32_t *rocof,
+                     uint32_t *saturations);
+
+/* Start from the commissioned parameters times `ratio` (Q24). Without a factor, trust them little. */
+static void et_forget(et_ukf_state *state, int32_t ratio, const int32_t *factor)
+{
+    const int32_t wide = et_product(ET_RELEARN_SPREAD, ratio, 24);
+    int i, j;
+    for (i = 0; i < ET_PARAMETERS; ++i) {
+        state->mean[i] = 0;
+        et_move_mean(state, i, et_product(et_parameters[i].commissioned, ratio, 24));
+        for (j = 0; j < ET_SIZE; ++j) {
+            state->spread[i][j] = j > i ? 0 : factor ? *factor++ : j == i ? wide : 0;
+        }
+    }
+    state->running = 0;
+    state->misfit_frames = 0;
+}
+
+static void et_initialise(et_ukf_state *state)
+{
+    int k;
+    state->saturations = 0;
+    state->alarm_frames = 0;
+    for (k = 0; k < ET_CHANNELS; ++k) {
+        state->sensors[k].noise = et_channels[k].noise;
+        state->sensors[k].level = 0;
+        state->sensors[k].innovation = 0;
+    }
+    for (k = 0; k < ET_BUSES; ++k) {
+        state->setpoint[k] = 0;
+        state->power[k] = 0;
+    }
+    for (k = ET_PARAMETERS; k < ET_ROWS; ++k) {
+        state->mean[k] = 0;
+    }
+    et_forget(state, ET_ONE, et_start_factor);
+}
+
+static void et_read(const et_ukf_frame *frame, et_readings *readings, uint32_t *saturations)
+{
+    int k;
+    for (k = 0; k < ET_CHANNELS; ++k) {
+        const int bus = et_channels[k].bus, is_angle = k < ET_BUSES;
+        const int missing = frame->missing[bus] & (is_angle ? ET_NO_ANGLE : ET_NO_SPEED);
+        readings->seen[k] = (int16_t)(et_channels[k].measured && !missing);
+        readings->value[k] = !readings->seen[k] ? et_channels[k].typical
+                             : is_angle         ? et_signed(frame->angle[bus])
+                                        : et_clamp(frame->speed[bus], ET_SPEED_LIMIT, saturations);
+    }
+}
+
+/* How far the island of an unseen angle has turned from its usual place. */
+static int32_t et_island_offset(const et_readings *readings, int island)
+{
+    int k;
+    for (k = 0; k < ET_BUSES && island >= 0; ++k) {
+        if (readings->seen[k] && et_buses[k].island == island) {
+            return et_subtract(readings->value[k], et_channels[k].typical);
+        }
+    }
+    return 0;
+}
+
+/* Take the states from a frame. What it lacks keeps its usual place in its island. */
+static void et_start(et_ukf_state *state, const et_readings *readings)
+{
+    int j, k;
+    for (k = 0; k < ET_STATES; ++k) {
+        const int row = ET_PARAMETERS + k;
+        int32_t start = readings->value[k], spread = et_channels[k].spread;
+        if (readings->seen[k] && state->sensors[k].noise < spread / ET_START_NOISE) {
+            spread = state->sensors[k].noise * ET_START_NOISE;
+        } else if (!readings->seen[k] && k < ET_BUSES) {
+            start = et_add(start, et_island_offset(readings, et_buses[k].island));
+        }
+        state->mean[row] = start;
+        for (j = 0; j < ET_SIZE; ++j) {
+            state->spread[row][j] = j == row ? spread : 0;
+        }
+    }
+    for (k = 0; k < ET_CHANNELS; ++k) {
+        state->running = state->running || readings->seen[k];
+    }
+}
+
+/* The interval up to this frame. The last set-point holds until now; metered power moves. */
+static void et_take_power(et_ukf_state *state, const et_ukf_frame *frame, uint32_t ticks,
+                          int32_t steps, et_interval *interval)
+{
+    int32_t metered[ET_BUSES], last[ET_BUSES];
+    int k;
+    for (k = 0; k < ET_BUSES; ++k) {
+        const int32_t reading = et_buses[k].metered ? frame->metered[k] : 0;
+        metered[k] = et_clamp(reading, ET_POWER_LIMIT, &state->saturations);
+        last[k] = state->setpoint[k] - metered[k];
+    }
+    et_interval_of(ticks, steps, state->power, last, interval);
+    for (k = 0; k < ET_BUSES; ++k) {
+        state->setpoint[k] = et_clamp(frame->setpoint[k], ET_POWER_LIMIT, &state->saturations);
+        state->power[k] = state->setpoint[k] - metered[k];
+    }
+}
+
+/* The alarm outlasts the misfit, so that it stays up while the filter restarts in vain. */
+static uint16_t et_misfit_alarm(et_ukf_state *state)
+{
+    int k, misfit = 0;
+    for (k = 0; k < ET_CHANNELS; ++k) {
+        misfit |= state->sensors[k].level > ET_MISFIT_LEVEL;
+    }
+    state->misfit_frames = (int16_t)(misfit ? state->misfit_frames + 1 : 0);
+    state->alarm_frames =
+        (int16_t)(misfit ? ET_PATIENCE : state->alarm_frames - (state->alarm_frames > 0));
+    return state->alarm_frames ? ET_MISFIT_ALARM : 0;
+}
+
+/* Each parameter and its standard deviation in real units. Returns their alarms. */
+static uint16_t et_report_parameters(et_ukf_state *state)
+{
+    uint16_t alarms = 0;
+    uint32_t unheeded = 0; /* a standard deviation that fills its format is no fault */
+    int i;
+    for (i = 0; i < ET_PARAMETERS; ++i) {
+        const et_parameter *parameter = &et_parameters[i];
+        const int32_t theta = state->mean[i];
+        const int32_t std = (int32_t)et_sqrt((uint64_t)et_spread_product(state, i, i));
+        int32_t ratio = theta, slope = ET_ONE; /* Q24 */
+        if (parameter->inverse) {
+            const et_root root = et_inverse_root((uint64_t)et_mul_wide(theta, theta));
+            ratio = root.mantissa >> (13 - root.exponent);
+            slope = et_product(ratio, ratio, 24);
+        }
+        state->estimate.parameter[i] = et_product(parameter->scale, ratio, 24);
+        state->estimate.std[i] =
+            et_scale(parameter->scale, et_scale(std, slope, 24, &unheeded), 24, &unheeded);
+        if ((parameter->low - theta) / ET_ALARM_DOUBT > std ||
+            (theta - parameter->high) / ET_ALARM_DOUBT > std) {
+            alarms |= i < ET_MACHINES ? ET_INERTIA_ALARM : ET_DAMPING_ALARM;
+        }
+    }
+    return alarms;
+}
+
+static void et_report_motion(et_ukf_state *state)
+{
+    int32_t *x = state->mean + ET_PARAMETERS;
+    et_load_speeds(state->mean, state->power, x, x + ET_STATES, &state->saturations);
+    et_rocof(state->mean, state->power, x, state->estimate.rocof, &state->saturations);
+    et_motion_of(x, &state->estimate.motion);
+}
+
+/* Predict across `ticks`, and correct. Returns status bits. */
+static uint16_t et_filter(et_ukf_state *state, uint32_t ticks, const et_interval *interval,
+                          const et_readings *readings)
+{
+    uint16_t status = 0;
+    et_integrate_points(state, interval);
+    et_gather(state, (int32_t)ticks);
+    if (et_correct(state, readings)) {
+        status |= ET_OUTLIER;
+    }
+    if (!et_factorise(state)) {
+        ++state->saturations;
+        et_forget(state, ET_ONE, 0);
+    }
+    return status;
+}
+
+static uint16_t et_step(et_ukf_state *state, const et_ukf_frame *frame)
+{
+    const uint32_t saturations = state->saturations;
+    uint32_t ticks = frame->elapsed;
+    uint16_t status = 0;
+    int32_t steps;
+    et_readings readings;
+    et_interval interval;
+    et_read(frame, &readings, &state->saturations);
+    if (state->misfit_frames >= ET_PATIENCE) {
+        et_forget(state, ET_ONE, 0);
+    }
+    steps = ticks > ET_LONGEST_GAP ? INT32_MAX : et_steps(state->mean, ticks);
+    if (steps > ET_MOST_STEPS || !state->running) {
+        state->running = 0;
+        et_start(state, &readings);
+        status = state->running ? ET_RESTARTED : ET_WAITING;
+        ticks = 0;
+        steps = 0;
+    }
+    et_take_power(state, frame, ticks, steps, &interval);
+    if (state->running) {
+        status |= et_filter(state, ticks, &interval, &readings);
+    }
+    status |= et_misfit_alarm(state);
+    status |= et_report_parameters(state);
+    et_report_motion(state);
+    return state->saturations == saturations ? status : (uint16_t)(status | ET_SATURATED);
+}
+
+#endif
