@@ -66,6 +66,13 @@ class Swing:
         ends = self.incidence * ~self.metered
         return (a * xp.sin(across)) @ ends + (xp.cos(across) * self.g) @ np.abs(ends)
 
+    def stiffness(self, delta: Array, a: Array) -> Array:
+        """The slope of `electrical_power`: (..., bus, angle), in p.u. per rad."""
+        across = (delta @ self.incidence.T)[..., None, :]
+        ends = (self.incidence * ~self.metered).T
+        slope: Array = ends * a * np.cos(across) - np.abs(ends) * self.g * np.sin(across)
+        return slope @ self.incidence
+
     def residual(
         self, delta: Any, omega: Any, alpha: Any, parameters: Any, power: Any, xp: Any = np
     ) -> Any:
@@ -84,3 +91,16 @@ class Swing:
             speed = surplus / d
         speed[..., machines] = omega
         return np.concatenate([speed, alpha], axis=-1)
+
+    def linearised(self, delta: Array, parameters: Array) -> Array:
+        """The slope of `derivative` in the state, at one set of angles."""
+        buses, machines = len(self.buses), self.machines
+        m, d, a = self.split(parameters)
+        loads, speeds = np.flatnonzero(m == 0), buses + np.arange(len(machines))
+        stiffness = self.stiffness(delta, a)
+        slope = np.zeros((buses + len(machines),) * 2)
+        slope[loads, :buses] = -stiffness[loads] / d[loads, None]
+        slope[machines, speeds] = 1
+        slope[buses:, :buses] = -stiffness[machines] / m[machines, None]
+        slope[speeds, speeds] = -d[machines] / m[machines]
+        return slope

@@ -1,0 +1,131 @@
+"""Each channel's noise and outliers, learnt from the record.
+
+Arrays are (2, frames, buses): angles, then speeds. NaN marks what was not measured.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.special import comb
+
+from edgetwin.arrays import Array, Mask
+
+FLOOR = 1e-4  # of a channel's range: no record is trusted further than this
+_OUTLIER = 4.5  # standard deviations
+_QUANTILE, _GAUSSIAN_QUANTILE = 0.75, 1.1503  # of |x|
+# σ ∝ √(knee² + (value / peak)²): the first knee is additive noise, the last proportional.
+_KNEES = np.array([1e3, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.007])
+_EVIDENCE = 4.0  # log-likelihood by which another knee must beat additive noise
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Each measurement's standard deviation, and whether a fit should use it."""
+
+    std: Array
+    used: Mask
+
+    @property
+    def weight(self) -> Array:
+        return self.used / self.std
+
+
+def ranges(values: Array) -> Array:
+    """(2, buses): how far each channel moves, a few outliers aside. Never zero."""
+    spans = np.zeros((2, values.shape[2]))
+    for channel in np.ndindex(spans.shape):
+        trace = _trace(values, channel)
+        if trace.size:
+            spans[channel] = np.ptp(trace[~_spikes(trace)])
+    return np.maximum(spans, np.maximum(1e-2 * spans.max(axis=1, keepdims=True), 1e-6))
+
+
+def white_level(trace: Array) -> float:
+    """The noise on a smooth trace, from its sixth differences (Gasser et al., 1986)."""
+    order = min(6, len(trace) // 3)
+    if order == 0:
+        return 0.0
+    differences = np.abs(np.diff(trace, order)) / np.sqrt(comb(2 * order, order))
+    return float(np.median(differences) / 0.6745)
+
+
+def noise_before_fit(values: Array, floor: Array) -> Noise:
+    """Additive noise of at least `floor` (2, buses), and the spikes that need no model to see."""
+    std, used = np.ones_like(values), ~np.isnan(values)
+    for kind, bus in np.ndindex(floor.shape):
+        seen, trace = used[kind, :, bus].copy(), _trace(values, (kind, bus))
+        if trace.size:
+            used[kind, seen, bus] = sound = ~_spikes(trace)
+            std[kind, :, bus] = max(white_level(trace[sound]), floor[kind, bus])
+    return Noise(std, used)
+
+
+def noise_after_fit(values: Array, fitted: Array, floor: Array) -> Noise:
+    """The likeliest mix of additive and proportional noise in each channel's residuals."""
+    std, used = np.ones_like(values), ~np.isnan(values)
+    for kind, bus in np.ndindex(floor.shape):
+        seen, model = used[kind, :, bus].copy(), fitted[kind, :, bus]
+        if seen.any():
+            residual = values[kind, seen, bus] - model[seen]
+            peak = max(np.abs(model).max(), 1e-300)
+            knee, level, outliers = _likeliest(residual, model[seen] / peak, floor[kind, bus])
+            std[kind, :, bus] = np.maximum(level * np.hypot(knee, model / peak), floor[kind, bus])
+            used[kind, seen, bus] = ~outliers
+    return Noise(std, used)
+
+
+def correlation(residual: Array) -> float:
+    """The correlation of neighbouring residuals, or 0 where chance would explain it."""
+    power = residual @ residual
+    value = float(residual[1:] @ residual[:-1] / power) if power else 0.0
+    return value if value * np.sqrt(len(residual)) > 4 else 0.0
+
+
+def variance_inflation(values: Array, fitted: Array, noise: Noise) -> float:
+    """How many residuals count as one, in the channel where they are most correlated."""
+    worst = 1.0
+    for kind, bus in np.ndindex(2, values.shape[2]):
+        channel = kind, noise.used[kind, :, bus], bus
+        scaled = (values[channel] - fitted[channel]) / noise.std[channel]
+        if neighbours := correlation(scaled):
+            run = min((1 + neighbours) / (1 - neighbours), len(scaled))
+            worst = max(worst, run * float(np.mean(scaled**2)))
+    return worst
+
+
+def _trace(values: Array, channel: tuple[int, ...]) -> Array:
+    trace = values[channel[0], :, channel[1]]
+    return np.asarray(trace[~np.isnan(trace)])
+
+
+def _spikes(trace: Array) -> Mask:
+    """Samples much further from their neighbours than those are from each other."""
+    if len(trace) < 8:
+        return np.zeros(len(trace), bool)
+    steps = np.abs(np.diff(trace, append=trace[-2]))
+    usual = median_filter(steps, 15, mode="mirror")
+    # A fast decay is steepest at an end, where it must not pass for a spike.
+    usual[:3] = np.maximum(usual[:3], np.sort(steps[:4])[1] * 2)
+    return np.asarray(np.abs(trace - median_filter(trace, 7, mode="mirror")) > 5 * usual) & (
+        usual > 0
+    )
+
+
+def _likeliest(residual: Array, size: Array, floor: float) -> tuple[float, float, Mask]:
+    """The knee, the level and the outliers. A long run of large residuals is not an outlier."""
+    shapes = np.hypot(_KNEES[:, None], size)
+    scaled = residual / shapes
+    around = median_filter(residual, 11, mode="mirror")
+    lone = np.minimum(np.abs(residual - around), np.abs(residual))
+    level = np.quantile(np.abs(scaled), _QUANTILE, axis=1, keepdims=True) / _GAUSSIAN_QUANTILE
+    for _ in range(3):
+        kept = lone <= _OUTLIER * np.maximum(level * shapes, floor)
+        level = np.sqrt(
+            np.sum(scaled**2 * kept, 1, keepdims=True) / kept.sum(1, keepdims=True).clip(1)
+        )
+    std = np.maximum(level * shapes, floor)
+    surprise = np.sum(np.log(std) + np.minimum((residual / std) ** 2, _OUTLIER**2) / 2, axis=1)
+    surprise[1:] += _EVIDENCE
+    best = int(surprise.argmin())
+    return float(_KNEES[best]), float(level[best, 0]), ~kept[best]

@@ -1,0 +1,161 @@
+"""A record cut into windows, each short and smooth enough for one small function of time."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import median_filter
+from scipy.special import expit
+
+from edgetwin.arrays import Array, Mask
+from edgetwin.identify.noise import white_level
+from edgetwin.measurements import Measurements
+
+_GAP = 25  # usual frame steps; nothing is assumed about what happened in a longer silence
+_KNEE = 0.4  # the share of a graded window's points that crowd towards its start
+
+
+@dataclass(frozen=True)
+class Window:
+    """The time from `start` to `stop` (s), and how it joins the window before it."""
+
+    start: float
+    stop: float
+    frames: slice
+    stretch: slice  # the frames around it over which the power is smooth
+    joined: bool  # the state carries over from the window before
+    # (buses,), p.u. s: a power step comes at an unknown moment between two frames, which
+    # leaves this much impulse in doubt at `start`. None where there is no step.
+    impulse: Array | None = None
+
+    @property
+    def length(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def opens_stretch(self) -> bool:
+        """Whether a fast transient may begin here."""
+        return not self.joined or self.impulse is not None
+
+    def scaled(self, time: Array) -> Array:
+        """`time`, as −1 to 1 across the window."""
+        return 2 * (time - self.start) / self.length - 1
+
+    def cut(self, moment: float, time: Array) -> tuple[Self, Self]:
+        """The two windows on either side of `moment`."""
+        row = int(np.clip(np.searchsorted(time, moment), self.frames.start, self.frames.stop))
+        before = replace(self, stop=moment, frames=slice(self.frames.start, row))
+        after = replace(self, start=moment, frames=slice(row, self.frames.stop))
+        return before, replace(after, joined=True, impulse=None)
+
+
+def stretches(measurements: Measurements) -> list[Window]:
+    """One window for each part of the record between power steps and long gaps."""
+    time, power = measurements.time, measurements.power
+    steps = np.diff(time)
+    usual = float(np.median(steps))
+    gaps, jumps = steps > _GAP * usual, power_steps(power)
+    edges = [0, *(np.flatnonzero(gaps | jumps) + 1).tolist(), len(time)]
+    windows = []
+    for first, end in pairwise(edges):
+        joined = first > 0 and not gaps[first - 1]
+        reaches_next = end < len(time) and not gaps[end - 1]
+        stop = time[end] if reaches_next else max(time[end - 1], time[first] + usual / 2)
+        impulse = (power[first] - power[first - 1]) * steps[first - 1] if joined else None
+        frames = slice(first, end)
+        windows.append(Window(time[first], stop, frames, frames, joined, impulse))
+    return windows
+
+
+def power_steps(power: Array) -> Mask:
+    """(frames − 1,): where some bus's power jumps, beyond its noise and its smooth change."""
+    change = np.abs(np.diff(power, axis=0))
+    usual = median_filter(change, (7, 1), mode="mirror")
+    least = np.maximum(8 * power_noise(power), 1e-4 * np.ptp(power, axis=0))
+    return np.asarray(((change > 5 * usual) & (change > least)).any(axis=1))
+
+
+def power_noise(power: Array) -> Array:
+    """(buses,): the standard deviation of the noise on a power that is measured."""
+    return np.array([white_level(trace) for trace in power.T])
+
+
+def power_between_frames(measurements: Measurements, window: Window, time: Array) -> Array:
+    """The power at any `time` in `window`: a cubic spline through the frames of its stretch."""
+    first = max(window.frames.start - 6, window.stretch.start)
+    near = slice(first, min(window.frames.stop + 6, window.stretch.stop))
+    stamps, power = measurements.time[near], measurements.power[near]
+    if not np.ptp(power, axis=0).any():
+        return np.broadcast_to(power[0], (len(time), power.shape[1]))
+    spline = make_interp_spline(stamps, power, k=min(3, len(stamps) - 1))
+    return np.asarray(spline(np.clip(time, stamps[0], stamps[-1])))
+
+
+def graded(share: Array, grading: float) -> tuple[Array, Array]:
+    """Even shares of 0 to 1 as places from 0 to 1 that crowd towards 0; and the map's slope.
+
+    The spacing grows geometrically, as a decay needs, and then stays even, as a swing needs.
+    """
+    if grading == 0:
+        return share, np.ones_like(share)
+    low, high = np.logaddexp(0, grading * (np.array([0, 1]) - _KNEE))
+    bent = grading * (share - _KNEE)
+    return (np.logaddexp(0, bent) - low) / (high - low), grading * expit(bent) / (high - low)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A window's collocation points, and the orthonormal functions that weigh residuals there."""
+
+    window: Window
+    points: int
+    orders: int
+    grading: float = 0.0
+
+    @cached_property
+    def time(self) -> Array:
+        return self._time(_gauss(self.points, self.orders)[0])
+
+    @cached_property
+    def tests(self) -> Array:
+        """(orders, points): from values at the points to components of rising frequency."""
+        return self._tests(*_gauss(self.points, self.orders))
+
+    def drive(self, measurements: Measurements) -> Array:
+        """(orders, buses): the components of the power, in which every frame has its say."""
+        window = self.window
+        power = power_between_frames(measurements, window, self.time)
+        if not np.ptp(power, axis=0).any():
+            return self.tests @ power
+        cells = max(64, 2 * (window.frames.stop - window.frames.start))
+        edges = (1 - np.cos(np.linspace(0, np.pi, cells + 1)))[:, None] / 2
+        inner, weights = legendre.leggauss(4)
+        widths = np.diff(edges, axis=0)
+        share = (edges[:-1] + widths * (inner + 1) / 2).ravel()
+        rule = _polynomials(share, self.orders) * (widths * weights / 2).ravel()
+        fine = power_between_frames(measurements, window, self._time(share))
+        level = np.broadcast_to(fine.mean(axis=0), power.shape)
+        return np.asarray(self.tests @ level + self._tests(share, rule) @ (fine - level[0]))
+
+    def _time(self, share: Array) -> Array:
+        return self.window.start + self.window.length * graded(share, self.grading)[0]
+
+    def _tests(self, share: Array, rule: Array) -> Array:
+        return np.asarray(rule * np.sqrt(self.window.length * graded(share, self.grading)[1]))
+
+
+@cache
+def _gauss(points: int, orders: int) -> tuple[Array, Array]:
+    nodes, weights = legendre.leggauss(points)
+    share = (nodes + 1) / 2
+    return share, _polynomials(share, orders) * weights / 2
+
+
+def _polynomials(share: Array, orders: int) -> Array:
+    """(orders, len(share)): the Legendre polynomials, orthonormal on 0 to 1."""
+    values = legendre.legvander(2 * share - 1, orders - 1) * np.sqrt(2 * np.arange(orders) + 1)
+    return np.asarray(values.T)
