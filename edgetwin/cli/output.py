@@ -4,8 +4,12 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from edgetwin.verify.replay import Cost
 
 PATH = click.Path(path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -23,6 +27,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for number, row in enumerate(cells):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         click.secho(line.rstrip(), bold=number == 0)
+
+
+def costs_as_json(cost: "Cost | None") -> dict[str, object]:
+    """Both units' keys; the one that was not counted holds nulls, never zeros."""
+    costs: dict[str, object] = {u: {"mean": None, "max": None} for u in ("instructions", "cycles")}
+    if cost is not None:
+        costs[cost.unit] = {"mean": cost.mean, "max": cost.max}
+    return costs
 
 
 def _printable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgetwin.cli.output import PATH, json_option, print_json, print_table
+from edgetwin.cli.output import PATH, costs_as_json, json_option, print_json, print_table
 
 if TYPE_CHECKING:
     from edgetwin.verify.replay import ComponentResult, Verification
@@ -45,16 +45,13 @@ def command(firmware: Path, as_json: bool, **options: Any) -> None:
 
 
 def _as_json(part: "ComponentResult") -> dict[str, object]:
-    costs = {unit: {"mean": None, "max": None} for unit in ("instructions", "cycles")}
-    counted = {part.cost.unit: {"mean": part.cost.mean, "max": part.cost.max}} if part.cost else {}
     return {
         "passed": part.passed,
         "rows": part.rows,
         "mismatches": part.comparison.mismatches,
         "max_error": part.max_error,
         **part.comparison.counts,
-        **costs,
-        **counted,
+        **costs_as_json(part.cost),
         "flash_bytes": part.flash_bytes,
         "ram_bytes": part.ram_bytes,
         "stack_bytes": part.stack_bytes,

@@ -91,7 +91,7 @@ def open_board(target: Target, probe_id: str | None) -> Iterator[Board]:
             yield Board(session, probe.unique_id)
     except exceptions.FlashFailure as error:
         raise DeviceError(
-            f"the chip refused to erase or program ({error}). Check its write protection and supply. "
+            f"the chip refused to erase or program ({error}). Check its write protection. "
             "What it held is saved: `edgetwin flash --restore` puts it back."
         ) from error
     except (exceptions.Error, OSError) as error:

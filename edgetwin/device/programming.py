@@ -38,7 +38,7 @@ def program(board: Board, origin: int, image: bytes) -> Path:
     if sectors[0].start != origin:
         raise InputError(
             f"the image starts at {origin:#010x}, inside a sector, and erasing that would reach "
-            f"what lies below it. Export with a --flash-offset that starts it at {sectors[0].stop:#010x}."
+            f"what lies below. Export with a --flash-offset that starts it at {sectors[0].stop:#x}."
         )
     folder = _folder(board)
     ledger = _read_ledger(folder)
@@ -90,8 +90,8 @@ def _write(board: Board, contents: dict[int, bytes], ledger: _Ledger, folder: Pa
         for address, data in contents.items():
             if board.read(range(address, address + len(data))) != data:
                 raise DeviceError(
-                    f"the sector at {address:#010x} does not read back as written. Check the board's "
-                    "supply and write protection. `edgetwin flash --restore` puts back what it held."
+                    f"the sector at {address:#010x} does not read back as written. Check the "
+                    "board's supply. `edgetwin flash --restore` puts back what it held."
                 )
 
 

@@ -46,7 +46,7 @@ def read_matlab(path: Path) -> Sheet:
     """In a process of its own: a damaged file can crash the native readers."""
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch) / "arrays.npz"
-        command = [sys.executable, "-P", "-m", "edgetwin.records.matlab", path.absolute(), archive]
+        command = [sys.executable, "-P", "-m", "edgetwin.records.matlab", str(path), str(archive)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode == InputError.exit_status:
             raise InputError(done.stdout.strip())

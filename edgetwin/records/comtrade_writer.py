@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgetwin.arrays import Mask
 from edgetwin.folder import writing_file
 from edgetwin.recording import Recording
 from edgetwin.records.sampling import is_even
@@ -15,7 +16,7 @@ RUN = "run"
 
 
 def write_comtrade(recording: Recording, path: Path) -> list[Path]:
-    """Write a .cff, or a .cfg and its .dat. A record has one time base, so each run gets its own."""
+    """Write a .cff, or a .cfg and .dat. A record has one time base, so each run gets its own."""
     runs = {path: recording}
     if RUN in recording.names:
         groups = recording.table.groupby(RUN, sort=False, observed=True)
@@ -45,7 +46,7 @@ def _encode(run: Recording) -> tuple[bytes, bytes]:
     time = run.time - run.time[0]
     names = [name for name in run.names if name != run.time_column]
     analog = {name: run.numbers(name, gaps=True) for name in names if run.is_numeric(name)}
-    status = {}
+    status: dict[str, Mask] = {}
     for name in [name for name in names if name not in analog]:
         codes, values = run.labels(name)
         status |= {f"{name}={value}": codes == k for k, value in enumerate(values)}
@@ -68,7 +69,7 @@ def _encode(run: Recording) -> tuple[bytes, bytes]:
         *["01/01/1970,00:00:00.000000"] * 2,
         *("FLOAT32", f"{tick / 1e-6:.12g}", "0,0", "F,0"),
     ]
-    bits = np.zeros((len(time), (len(status) + 15) // 16 * 16), dtype=bool)
+    bits = np.zeros((len(time), (len(status) + 15) // 16 * 16), dtype=np.bool_)
     bits[:, : len(status)] = np.reshape(list(status.values()), (-1, len(time))).T
     fields = [
         np.arange(1, len(time) + 1).astype("<u4"),

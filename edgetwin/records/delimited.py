@@ -7,7 +7,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -51,7 +50,7 @@ def read_text_file(path: Path) -> Sheet:
     """A text table in a file."""
     size = path.stat().st_size
     if path.suffix.lower() != ".gz":
-        return read_text(path, partial(path.open, "rb"), size)
+        return read_text(path, lambda: path.open("rb"), size)
     if size * DEFLATE_RATIO > limits.MAX_BYTES:
         with gzip.open(path) as stream:
             while stream.read(1 << 22):

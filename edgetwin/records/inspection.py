@@ -110,7 +110,7 @@ def _timing_notes(run: Recording, time: Array) -> list[str]:
     if not notes and not is_even(time):
         steps = np.diff(time)
         notes.append(
-            f"{run.source} is unevenly sampled: steps of {steps.min():.6g} s to {steps.max():.6g} s."
+            f"{run.source} has uneven steps, of {steps.min():.6g} s to {steps.max():.6g} s."
         )
     return notes
 

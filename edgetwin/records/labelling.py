@@ -38,7 +38,7 @@ def label_by_intervals(
     for number, run in enumerate(runs):
         time = run.time
         active = np.zeros((len(run), len(names)), dtype=bool)
-        for row in np.flatnonzero(applies[:, number]):
+        for row in np.flatnonzero(applies[:, number]).tolist():
             first, last = np.searchsorted(time, [start[row] - 1e-9, end[row] - 1e-9])
             if first >= last:
                 raise InputError(

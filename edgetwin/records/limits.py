@@ -12,7 +12,7 @@ MAX_CELLS = 250_000_000
 def check_bytes(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{path} holds more than the limit of {MAX_BYTES >> 30} GiB. Split it into several runs."
+            f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it into several runs."
         )
 
 

@@ -24,7 +24,7 @@ def check_suffix(path: Path) -> None:
 
 
 def write_recording(recording: Recording, path: Path) -> list[Path]:
-    """Write the format that the suffix of `path` names, whole or not at all. Returns the records."""
+    """Write the format that the suffix of `path` names, whole or not at all; returns the files."""
     check_suffix(path)
     suffix = path.suffix.lower()
     if suffix in {".cfg", ".cff"}:

@@ -1,4 +1,4 @@
-"""A debug probe on an emulated STM32F429, so that unmodified pyOCD runs its real flash algorithm."""
+"""A debug probe on an emulated STM32F429, on which unmodified pyOCD runs its flash algorithm."""
 
 import struct
 from collections import defaultdict

@@ -90,9 +90,9 @@ def test_a_reset_midway_is_reported_as_a_reset():
 
 def test_a_crash_of_the_host_build_is_an_error_and_not_our_crash():
     component = summer(extra="if (x[0] == 7) __builtin_trap();")
-    with host_line(image_of(component, "host")[2].program) as line:
-        with pytest.raises(DeviceError, match="crashed"):
-            run(line, component, [[7, 1]])
+    program = image_of(component, "host")[2].program
+    with host_line(program) as line, pytest.raises(DeviceError, match="crashed"):
+        run(line, component, [[7, 1]])
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+# ruff: noqa: E501  (a table reads best on one line)
 import gzip
 import resource
 import subprocess
@@ -26,10 +27,10 @@ FORMS = {
     "unit row": "t,v_a,label\nms,kV,\n0,0.0015,normal\n1,-0.002,None\n2,1.2345,normal",
     "units in names": "Time (us),v_a [mV],label\n0,1500,normal\n1000,-2000,None\n2000,1234500,Normal",
     "time_ms": "time_ms,v_a,label\n0,1.5,normal\n1,−2,None\n2,1234.5,normal",
-    "dates over midnight": "when,v_a,label\n01/02/2024 23:59:59.999,1.5,normal\n02/02/2024 00:00:00,-2,None\n02/02/2024 00:00:00.001,1234.5,normal",  # noqa: E501
-    "date and time apart": "Date;Time;v_a;label\n31.01.2024;10:00:00,000;1,5;normal\n31.01.2024;10:00:00,001;-2;None\n31.01.2024;10:00:00,002;1234,5;normal",  # noqa: E501
-    "clock over midnight": "time,v_a,label\n23:59:59.999,1.5,normal\n00:00:00.000,-2,None\n00:00:00.001,1234.5,normal",  # noqa: E501
-    "start and increment": "X,v_a,label,Start,Increment\nSequence,Volt,,0,1e-3\n0,1.5,normal\n1,-2,None\n2,1234.5,normal",  # noqa: E501
+    "dates over midnight": "when,v_a,label\n01/02/2024 23:59:59.999,1.5,normal\n02/02/2024 00:00:00,-2,None\n02/02/2024 00:00:00.001,1234.5,normal",
+    "date and time apart": "Date;Time;v_a;label\n31.01.2024;10:00:00,000;1,5;normal\n31.01.2024;10:00:00,001;-2;None\n31.01.2024;10:00:00,002;1234,5;normal",
+    "clock over midnight": "time,v_a,label\n23:59:59.999,1.5,normal\n00:00:00.000,-2,None\n00:00:00.001,1234.5,normal",
+    "start and increment": "X,v_a,label,Start,Increment\nSequence,Volt,,0,1e-3\n0,1.5,normal\n1,-2,None\n2,1234.5,normal",
     "a stated rate": "Sample rate: 1 kHz\nv_a,label\n1.5,normal\n-2,None\n1234.5,normal",
 }
 
