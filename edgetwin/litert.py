@@ -1,16 +1,24 @@
 """Write a .tflite file operator by operator, and run one on LiteRT's reference kernels."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import ArrayLike, NDArray
 
 from edgetwin.arrays import Array
+from edgetwin.errors import InputError
 
 Values = NDArray[Any]
+
+
+class RefusedByLitert(InputError):
+    """LiteRT cannot load a model, or cannot run it."""
 
 
 class ModelWriter:
@@ -81,20 +89,31 @@ class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
         return schema.BufferEnd(builder)
 
 
+def load_reference(content: bytes) -> Any:
+    """LiteRT's interpreter for the model, ready to run."""
+    try:
+        with _native_errors_hidden():
+            interpreter = Interpreter(
+                model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+            )
+            interpreter.allocate_tensors()
+    except (ValueError, RuntimeError) as error:
+        raise RefusedByLitert(f"LiteRT refuses it: {' '.join(str(error).split())[:200]}") from error
+    return interpreter
+
+
 def run_reference(content: bytes, inputs: Sequence[Values]) -> list[Values]:
     """Each output as (rows, elements), for each input as (rows, elements) of its own type."""
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    interpreter = Interpreter(
-        model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-    )
-    interpreter.allocate_tensors()
+    interpreter = load_reference(content)
     entries, exits = interpreter.get_input_details(), interpreter.get_output_details()
     outputs: list[list[Values]] = [[] for _ in exits]
     for row in zip(*inputs, strict=True):
         for entry, values in zip(entries, row, strict=True):
             interpreter.set_tensor(entry["index"], values.reshape(entry["shape"]))
-        interpreter.invoke()
+        try:
+            interpreter.invoke()
+        except RuntimeError as error:
+            raise RefusedByLitert(f"LiteRT cannot run it: {str(error)[:200]}") from error
         for output, tensor in zip(outputs, exits, strict=True):
             output.append(interpreter.get_tensor(tensor["index"]).ravel())
     return [np.array(output) for output in outputs]
@@ -103,3 +122,16 @@ def run_reference(content: bytes, inputs: Sequence[Values]) -> list[Values]:
 def run_float(content: bytes, inputs: Array) -> Array:
     """The same for a model with one float32 input and one output."""
     return run_reference(content, [inputs.astype(np.float32)])[0].astype(np.float64)
+
+
+@contextmanager
+def _native_errors_hidden() -> Iterator[None]:
+    """LiteRT has no log level, and warns of harmless things such as a buffer's alignment."""
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(nowhere, 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nowhere)

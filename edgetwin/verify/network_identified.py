@@ -1,0 +1,62 @@
+"""An identified model's own network on the device, against its float .tflite under LiteRT."""
+
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from edgetwin.arrays import Array
+from edgetwin.dense import TOLERANCE, DenseNetwork, read_dense
+from edgetwin.errors import InputError
+from edgetwin.litert import run_float
+from edgetwin.records.reading import read_matrix
+from edgetwin.verify.comparison import Comparison, Replay, Verdict
+
+ROWS = 1000
+
+
+def check(replay: Replay) -> Comparison:
+    """Within 0.1% of each output's range; and the flag for inputs outside theirs is right."""
+    details = replay.interface.details
+    network = read_dense(replay.model / f"{details['network']}.json")
+    input_bits, output_bits = (
+        np.array(cast(list[int], details[key])) for key in ("input_bits", "output_bits")
+    )
+    given, note = _inputs(network, replay.data)
+    rows = np.zeros(len(given), replay.interface.input_dtype)
+    rows["input"] = np.clip(np.rint(np.ldexp(given, input_bits)), -(2**31), 2**31 - 1)
+    answers = replay.run(rows)
+    device = np.ldexp(answers["output"].astype(np.float64), -output_bits)
+
+    low, high = np.array(network.input_ranges).T
+    limited = np.clip(given, low, high)
+    content = (replay.model / f"{details['network']}_float.tflite").read_bytes()
+    reference = run_float(content, limited)
+    errors = network.error_shares(device, reference)
+    outside = (abs(given - limited) > 1e-3 * np.maximum(abs(low), abs(high)) + 1e-5).any(axis=1)
+    unflagged = outside & (answers["limited"][:, 0] == 0)
+    verdicts = (
+        Verdict(
+            "float .tflite", "share of an output's range", float(errors.max()), TOLERANCE, note
+        ),
+        Verdict("trained range", "rows outside it, not flagged", int(unflagged.sum()), 0),
+    )
+    columns = tuple(signal.name for signal in network.outputs)
+    return Comparison(
+        verdicts, int(np.sum((errors > TOLERANCE) | unflagged)), columns, device, reference
+    )
+
+
+def _inputs(network: DenseNetwork, data: Path | None) -> tuple[Array, str]:
+    """The user's rows if they are this network's inputs, or else seeded ones; as float32 holds them."""
+    rows, note = network.spread_inputs(ROWS), ""
+    rows[:, 0] = np.linspace(*network.input_ranges[0], ROWS)
+    if data is not None:
+        try:
+            given = read_matrix(data, [signal.name for signal in network.inputs])
+            rows = given if np.isfinite(given).all() else rows
+        except InputError:  # --data also serves the other components, which report a bad file
+            given = None
+        if rows is not given:
+            note = f"{data.name} does not hold this network's inputs, so seeded ones were used"
+    return np.clip(rows, -1e30, 1e30).astype(np.float32).astype(np.float64), note
