@@ -15,7 +15,7 @@ from edgetwin.errors import InputError
 from edgetwin.progress import log
 from edgetwin.recording import Recording
 from edgetwin.records.labelling import LABEL, label_by_folder, label_by_intervals
-from edgetwin.records.reading import read_runs
+from edgetwin.records.reading import read_runs, split_runs
 from edgetwin.records.sampling import RATE_TOLERANCE, evenly_sampled, sample_rate
 
 Records: TypeAlias = str | Path | Sequence[str | Path]
@@ -155,11 +155,7 @@ def on_known_grid(run: Run, sensing: Sensing) -> Run:
 
 
 def _by_run(recording: Recording, column: str) -> list[Recording]:
-    if recording.find(column) is None:
-        return [recording]
-    codes, names = recording.labels(column)
-    groups = pd.Series(codes).groupby(codes, sort=False).indices
-    return [replace(recording.rows(rows), run=str(names[code])) for code, rows in groups.items()]
+    return split_runs(recording, column) if recording.find(column) else [recording]
 
 
 def _rate_doubt(recording: Recording, sensing: Sensing) -> str:
