@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
@@ -55,10 +56,11 @@ def measure(
         angle = np.radians(angle)
     for trace in angle.T:
         seen = ~np.isnan(trace)
-        trace[seen] = np.unwrap(trace[seen])
+        trace[seen] = _unwrapped(time[keep][seen], trace[seen])
     if network.frequency is not None and network.speed_unit != "rad/s":
         hertz = speed * network.frequency if network.speed_unit == "pu" else speed
         speed = 2 * np.pi * (hertz - network.frequency)
+    _check_speeds(speed, network, recording.source)
     setpoint = [
         column(b.power, "pu", 0) if isinstance(b.power, str) else column(None, "pu", b.power or 0)
         for b in buses
@@ -67,3 +69,28 @@ def measure(
     return Measurements(
         network, time[keep], angle, speed, np.column_stack(setpoint), np.column_stack(metered)
     )
+
+
+def _unwrapped(time: Array, angle: Array) -> Array:
+    """Add whole turns to follow a running median, so that neither an outlier nor a drift
+    across missing frames slips the rest of the trace by a turn."""
+    if len(angle) < 3 or np.abs(np.diff(angle)).max() < np.pi:
+        return angle
+    turns = np.angle(np.exp(1j * np.diff(angle)))
+    rate = median_filter(turns / np.diff(time), 9, mode="mirror")
+    drift = np.append(0, np.cumsum(rate * np.diff(time)))
+    cos, sin = (median_filter(f(angle - drift), 5, mode="mirror") for f in (np.cos, np.sin))
+    guide = drift + np.unwrap(np.arctan2(sin, cos))
+    slips = np.round((guide - angle) / (2 * np.pi))
+    return np.asarray(angle + 2 * np.pi * (slips - np.median(slips[:3])))
+
+
+def _check_speeds(speed: Array, network: Network, source: str) -> None:
+    nominal = 2 * np.pi * (network.frequency or 50)
+    for bus, trace in zip(network.moving, speed.T, strict=True):
+        if np.sum(np.abs(trace) > nominal / 2) > np.sum(np.abs(trace) <= nominal / 2):
+            raise InputError(
+                f"{source}: read as {network.speed_unit}, column {bus.speed!r} is "
+                f"{np.nanmedian(trace) / (2 * np.pi):+.4g} Hz from nominal. Check speed_unit: "
+                '"rad/s" is a deviation, while "pu" and "Hz" are absolute.'
+            )

@@ -1,7 +1,7 @@
 """The network file: buses, lines, and the columns that measure them."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -9,12 +9,13 @@ from edgetwin.errors import suggestion
 from edgetwin.settings import Settings, read_settings
 
 MAX_BUSES = 64
+Name: TypeAlias = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
 class Bus(Settings):
     """A machine (inertia and damping), a load (damping only), or an infinite bus (angle 0)."""
 
-    name: str = Field(min_length=1, coerce_numbers_to_str=True)
+    name: Name
     kind: Literal["machine", "load", "infinite"]
     power: float | str | None = None  # p.u., or the column that holds the set-point
     angle: int | str | None = None
@@ -22,16 +23,22 @@ class Bus(Settings):
     electrical_power: int | str | None = None  # a measured column, in place of the lines
 
     @model_validator(mode="after")
-    def _has_power(self) -> Self:
+    def _suits_its_kind(self) -> Self:
         if self.kind != "infinite" and self.power is None:
             raise ValueError(f"bus {self.name!r} needs `power`: a number, or a column's name")
+        measured = self.angle, self.speed, self.electrical_power
+        if self.kind == "infinite" and measured != (None, None, None):
+            raise ValueError(
+                f"bus {self.name!r} is infinite, so its angle is 0 and it takes no columns. "
+                "Give the other angles relative to it"
+            )
         return self
 
 
 class Line(Settings):
     """Carries a sin(δ_k − δ_j) + g cos(δ_k − δ_j) p.u. out of bus k."""
 
-    between: tuple[str, str]
+    between: tuple[Name, Name]
     a: float | Literal["unknown"]
     g: float = 0.0
 
@@ -66,6 +73,9 @@ class Network(Settings):
                     raise ValueError(f"line #{number}: no bus {end!r}. {suggestion(end, names)}")
             if line.between[0] == line.between[1]:
                 raise ValueError(f"line #{number} joins bus {line.between[0]!r} to itself")
+        unknown = [set(line.between) for line in self.lines if line.a == "unknown"]
+        if twice := [sorted(ends) for ends in unknown if unknown.count(ends) > 1]:
+            raise ValueError(f"two lines between {twice[0]} are unknown. Join them into one")
         return self
 
 

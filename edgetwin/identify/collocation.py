@@ -44,7 +44,8 @@ class Solution:
     noise: Noise  # as it weighed the data
     history: Array  # (steps, parameters)
 
-    def as_fit(self, record: Record, fitted: Array) -> Fit:
+    def as_fit(self, record: Record) -> Fit:
+        fitted = self.motion.at_frames()
         inflation = variance_inflation(record.values, fitted, self.noise)
         (angle, speed), (angle_std, speed_std) = fitted, self.noise.std
         covariance = inflation * self.covariance

@@ -4,7 +4,6 @@ The data are smoothed, linear regression on the swing equation gives rough param
 equations are then trusted more in stages (generalised profiling; Ramsay et al., 2007).
 """
 
-
 import numpy as np
 
 from edgetwin.arrays import Array
@@ -23,8 +22,7 @@ _TRIES_ALL_SEEN, _TRIES_SOME_HIDDEN = 3, 10
 def starting_fit(measurements: Measurements) -> Fit:
     """Parameters, motion and noise that are close to the best, in a fraction of a second."""
     record = Record(measurements)
-    solution = find_start(record)
-    return solution.as_fit(record, solution.motion.at_frames())
+    return find_start(record).as_fit(record)
 
 
 def find_start(record: Record) -> Solution:

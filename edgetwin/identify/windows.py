@@ -1,5 +1,6 @@
 """A record cut into windows, each short and smooth enough for one small function of time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import pairwise
@@ -84,15 +85,15 @@ def power_noise(power: Array) -> Array:
     return np.array([white_level(trace) for trace in power.T])
 
 
-def power_between_frames(measurements: Measurements, window: Window, time: Array) -> Array:
-    """The power at any `time` in `window`: a cubic spline through the frames of its stretch."""
+def smooth_power(measurements: Measurements, window: Window) -> Callable[[Array], Array]:
+    """The power at any time in `window`: a cubic spline through the frames of its stretch."""
     first = max(window.frames.start - 6, window.stretch.start)
     near = slice(first, min(window.frames.stop + 6, window.stretch.stop))
     stamps, power = measurements.time[near], measurements.power[near]
     if not np.ptp(power, axis=0).any():
-        return np.broadcast_to(power[0], (len(time), power.shape[1]))
+        return lambda time: np.zeros((*time.shape, 1)) + power[0]
     spline = make_interp_spline(stamps, power, k=min(3, len(stamps) - 1))
-    return np.asarray(spline(np.clip(time, stamps[0], stamps[-1])))
+    return lambda time: spline(np.clip(time, stamps[0], stamps[-1]))
 
 
 def graded(share: Array, grading: float) -> tuple[Array, Array]:
@@ -128,7 +129,8 @@ class Grid:
     def drive(self, measurements: Measurements) -> Array:
         """(orders, buses): the components of the power, in which every frame has its say."""
         window = self.window
-        power = power_between_frames(measurements, window, self.time)
+        power_at = smooth_power(measurements, window)
+        power = power_at(self.time)
         if not np.ptp(power, axis=0).any():
             return self.tests @ power
         cells = max(64, 2 * (window.frames.stop - window.frames.start))
@@ -137,7 +139,7 @@ class Grid:
         widths = np.diff(edges, axis=0)
         share = (edges[:-1] + widths * (inner + 1) / 2).ravel()
         rule = _polynomials(share, self.orders) * (widths * weights / 2).ravel()
-        fine = power_between_frames(measurements, window, self._time(share))
+        fine = power_at(self._time(share))
         level = np.broadcast_to(fine.mean(axis=0), power.shape)
         return np.asarray(self.tests @ level + self._tests(share, rule) @ (fine - level[0]))
 

@@ -1,0 +1,147 @@
+"""`identify`: from a recording and a network file to estimates and a model folder."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgetwin.arrays import Mask
+from edgetwin.errors import CheckFailed
+from edgetwin.folder import cache_folder, check_writable
+from edgetwin.identify import assessment
+from edgetwin.identify.assessment import Residual
+from edgetwin.identify.fit import Fit
+from edgetwin.identify.loss import Record
+from edgetwin.identify.methods import Method, Optimizer, Training, load_method
+from edgetwin.identify.model_folder import write_model, write_plots
+from edgetwin.identify.plots import plot_residuals
+from edgetwin.identify.preparation import prepare
+from edgetwin.identify.start import find_start
+from edgetwin.progress import progress
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One identified parameter, in the units of the network file. None where undetermined."""
+
+    value: float | None
+    std: float | None
+    determined: bool
+
+
+@dataclass(frozen=True)
+class Identification:
+    """What `identify` found."""
+
+    method: str
+    parameters: Mapping[str, Estimate]  # m_<bus>, d_<bus>, a_<bus>_<bus>
+    constants: Mapping[str, Estimate]  # H_<bus> (s) and D_<bus> (p.u.), given the frequency
+    residuals: tuple[Residual, ...]
+    frames: int
+    fit_seconds: float
+
+
+class Misfit(CheckFailed):
+    """The network's equations do not explain the record, so there are no estimates."""
+
+    def __init__(self, message: str, residuals: tuple[Residual, ...], plot: Path) -> None:
+        super().__init__(message)
+        self.residuals, self.plot = residuals, plot
+
+
+def identify(
+    record: str | Path,
+    network: str | Path,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    method: Method = "pinn",
+    out: str | Path | None = None,
+    plots: str | Path | None = None,
+    layers: Sequence[int] = (30, 30),
+    optimizer: Optimizer = "lm",
+    collocation: int | None = None,
+    seed: int = 0,
+) -> Identification:
+    """Estimate inertia, damping and unknown lines from the frames between `start` and `stop` (s).
+
+    `out` names a model folder to write, and `plots` a folder for the plots alone.
+    Raises `Misfit` if the equations do not explain the record.
+    """
+    training = Training(layers, optimizer, collocation, seed)
+    if out is not None:
+        check_writable(Path(out), "identified")
+    frames = prepare(Path(record), Path(network), start, stop)
+    with progress("Loading libraries"):
+        run = load_method(method)
+    began = time.perf_counter()
+    with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
+        with progress("Finding a start"):
+            rough = find_start(frames)
+        _check_fit(frames, rough.as_fit(frames), plots, _WRONG_MODEL.format(record, network))
+        outcome = run(frames, rough, training)
+    seconds = time.perf_counter() - began
+    residuals = _check_fit(frames, outcome.fit, plots, _WRONG_METHOD.format(record))
+    determined = assessment.determined(frames, outcome.fit)
+    if plots is not None:
+        write_plots(Path(plots), frames, outcome, determined)
+    if out is not None:
+        write_model(Path(out), frames, outcome, determined, method, Path(record).name, seed)
+    parameters = _estimates(frames, outcome.fit, determined)
+    constants = _constants(parameters, frames.measurements.network.frequency)
+    count = len(frames.measurements.time)
+    return Identification(method, parameters, constants, residuals, count, seconds)
+
+
+_WRONG_MODEL = (
+    "{} does not follow the equations of {}.\nCheck the lines, powers, columns and units. If a "
+    "fault or a switching lies inside the window, leave it out with --from and --to."
+)
+_WRONG_METHOD = (
+    "the equations can explain {}, but this method stopped short of that fit.\n"
+    "Use the default method, optimizer and layers."
+)
+
+
+def _check_fit(
+    record: Record, fit: Fit, plots: str | Path | None, verdict: str
+) -> tuple[Residual, ...]:
+    residuals = assessment.residuals(record, fit)
+    if all(residual.fits for residual in residuals):
+        return residuals
+    worst = max(residuals, key=lambda residual: residual.unexplained)
+    plot = (cache_folder() / "misfit" if plots is None else Path(plots)) / "residuals.png"
+    plot_residuals(plot, record, fit)
+    raise Misfit(
+        f"{verdict}\nOf the swing in bus {worst.bus}'s {worst.kind}, {worst.unexplained:.1%} is "
+        f"neither explained nor noise (the limit is {assessment.MOST_UNEXPLAINED:.0%}), most of "
+        f"all at {worst.worst_time:.6g} s. The residuals are plotted in {plot}",
+        residuals,
+        plot,
+    )
+
+
+def _estimates(record: Record, fit: Fit, determined: Mask) -> dict[str, Estimate]:
+    stds = np.sqrt(np.diag(fit.covariance))
+    rows = zip(record.swing.parameter_names, fit.parameters, stds, determined, strict=True)
+    return {
+        name: Estimate(float(value), float(std), True) if known else Estimate(None, None, False)
+        for name, value, std, known in rows
+    }
+
+
+def _constants(parameters: Mapping[str, Estimate], frequency: float | None) -> dict[str, Estimate]:
+    """H = m ω₀ / 2 and D = d ω₀, on the base of the network's powers."""
+    if frequency is None:
+        return {}
+    nominal, constants = 2 * math.pi * frequency, {}
+    for old, new, factor in (("m", "H", nominal / 2), ("d", "D", nominal)):
+        for name, known in parameters.items():
+            if name[0] == old:
+                value, std = (None if x is None else x * factor for x in (known.value, known.std))
+                constants[new + name[1:]] = Estimate(value, std, known.determined)
+    return constants
