@@ -37,3 +37,17 @@ def integrate(
                 "runs away. Check the powers, the lines and the parameters."
             ) from warning
     return np.asarray(path).reshape(len(time), *state.shape)
+
+
+def runge_kutta(
+    swing: Swing, state: Array, parameters: Array, power: Array, span: float, steps: int
+) -> Array:
+    """The state `span` seconds on, by classical RK4: far cheaper than `integrate` for a frame."""
+    h = span / steps
+    for _ in range(steps):
+        k1 = swing.derivative(state, parameters, power)
+        k2 = swing.derivative(state + h / 2 * k1, parameters, power)
+        k3 = swing.derivative(state + h / 2 * k2, parameters, power)
+        k4 = swing.derivative(state + h * k3, parameters, power)
+        state = state + h / 6 * (k1 + 2 * (k2 + k3) + k4)
+    return state
