@@ -8,10 +8,12 @@ from edgetwin.export.ukf_constants import Constants
 from edgetwin.export.ukf_formats import Formats
 from edgetwin.filter_setup import FilterSetup, Status, read_filter_setup
 from edgetwin.native.sources import render, runtime
+from edgetwin.network import Bus
 
 MOST_STEPS = 8192  # that one frame may need; eight times what a usual frame does
 
-_PARTS = ("tables", "matrix", "motion", "predict", "correct", "step", "forecast")
+
+_PARTS = ("tables", "matrix", "swing", "motion", "points", "predict", "correct", "step", "forecast")
 _MEANINGS = {
     Status.WAITING: "no frame has held a measurement yet",
     Status.RESTARTED: "angles and speeds were taken afresh from this frame",
@@ -39,23 +41,24 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         )
     formats = Formats.choose(setup)
     constants = Constants(setup, formats)
+    sizes = constants.sizes()
     values = {
         "prefix": options.prefix,
         "optimize": options.optimize,
+        "loops": {"UNROLLED": max(sizes["STATES"], sizes["LINES"]), "UNROLLED_ROWS": sizes["ROWS"]},
         "setup": setup,
         "formats": formats,
         "flags": _MEANINGS.items(),
         "ticks": {name: constants.ticks(getattr(setup, name)) for name in ("period", "horizon")},
         "longest_horizon": constants.longest_horizon,
-        "sizes": constants.sizes(),
+        "sizes": sizes,
         "constants": constants.constants(),
         "tables": constants.tables(),
         "start_factor": constants.start_factor(),
-        "buses": constants.buses(),
-        "lines": constants.lines(),
+        "reads": [_reads(bus) for bus in setup.network.moving],
         "predictor": None,
     }
-    files = runtime("et_fixed.h", *(f"et_ukf_{part}.h" for part in _PARTS))
+    files = runtime("et_fixed.h", "et_hints.h", *(f"et_ukf_{part}.h" for part in _PARTS))
     files |= {f"{options.prefix}_ukf.{kind}": render(f"ukf.{kind}.j2", **values) for kind in "hc"}
     interface = Interface(
         name="ukf",
@@ -65,6 +68,12 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         details={"formats": formats.model_dump(mode="json")},
     )
     return Component(interface, folder, files, _harness(options.prefix, formats))
+
+
+def _reads(bus: Bus) -> list[str]:
+    """The members of a frame that matter for `bus`."""
+    columns = {"angle": bus.angle, "speed": bus.speed, "metered": bus.electrical_power}
+    return [*(member for member, column in columns.items() if column is not None), "setpoint"]
 
 
 def _harness(prefix: str, formats: Formats) -> Harness:

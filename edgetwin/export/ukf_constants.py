@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,50 +20,11 @@ from edgetwin.identify.ukf_belief import GATE, UNDERWEIGHT
 from edgetwin.identify.ukf_model import Model
 from edgetwin.identify.ukf_tracker import ALARM_DOUBT, JITTER, LONGEST_STEP, START_NOISE
 
+Row: TypeAlias = list["int | Row"]  # an initialiser in C
+
 ONE = 2.0**COORDINATE_BITS
-LARGEST_POINT = 16  # a sigma point's coordinate stays below this
+TABLED_COORDINATE = 16  # a bus's factors are tabled for this, which no coordinate reaches
 DRIFT_TICKS = 2**24  # drifts and rates are tabled for this long
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A real multiplier as mantissa / 2 ** shift."""
-
-    mantissa: int
-    shift: int
-
-    @classmethod
-    def of(cls, value: float) -> "Factor":
-        shift = min(bits_to_hold(abs(value), 2**31 - 1), 62)
-        return cls(round(value * 2.0**shift), shift)
-
-
-@dataclass(frozen=True)
-class BusTerms:
-    """One bus's equation. Each factor is for the longest step and the largest coordinate."""
-
-    index: int
-    name: str
-    reads: str
-    machine: bool
-    row: int  # of its speed, among the states and the loads' speeds
-    divisor: int  # which parameter divides the equation
-    damper: int  # which parameter is its damping
-    push: Factor  # power to a step's change of speed, or of a load's angle
-    turn: Factor  # speed to a step's change of angle
-    damping: Factor  # speed to power
-    rate: Factor  # power to rate of change of frequency, or to a load's speed
-
-
-@dataclass(frozen=True)
-class LineTerms:
-    """A line from bus `first` to bus `second`, or to an infinite bus."""
-
-    first: int
-    second: int | None
-    ends: tuple[int, ...]  # the buses on which it acts
-    a: int  # power, with two more fraction bits
-    g: int
 
 
 @dataclass(frozen=True)
@@ -88,6 +50,8 @@ class Constants:
         model, count = self.model, len(self.setup.parameters)
         return {
             "BUSES": model.buses,
+            "LINES": len(model.swing.a),
+            "LINE_ROOM": max(len(model.swing.a), 1),  # C has no empty array
             "MACHINES": len(model.swing.machines),
             "PARAMETERS": count,
             "STATES": model.states,
@@ -110,7 +74,7 @@ class Constants:
         """Large numbers, of type int32_t in C."""
         setup, tuning = self.setup, self.setup.tuning
         values = {
-            "SPREAD_LIMIT": 2**30 / math.sqrt(self.sizes()["SIZE"]),  # variances stay below 2^61
+            "SPREAD_LIMIT": 2**29.4 / math.sqrt(self.sizes()["SIZE"] + 2),  # variances < 2^59
             "LEAST_THETA": ONE / tuning.coordinate_limit,
             "MOST_THETA": ONE * tuning.coordinate_limit,
             "RELEARN_SPREAD": ONE * tuning.relearn_spread,
@@ -124,79 +88,39 @@ class Constants:
         }
         return {name: round(value) for name, value in values.items()}
 
-    def tables(self) -> dict[str, list[list[int]]]:
+    def tables(self) -> dict[str, list[Row]]:
         """The rows of the tables of `et_ukf_tables.h`, and of the sine's."""
         model, buses = self.model, self.setup.buses
         units = np.exp2(self.formats.speed_bits)
         channels = [self._channel(bus.angle, k, PER_RADIAN) for k, bus in enumerate(buses)]
         channels += [self._channel(buses[k].speed, k, units[k]) for k in model.speed_order]
-        parameters = [
-            [
-                p.coordinate(p.value) * ONE,
-                *sorted(p.coordinate(end) * ONE for end in p.band),
-                math.ldexp(p.scale, bits),
-                p.inverse,
-            ]
-            for p, bits in zip(self.setup.parameters, self.formats.parameter_bits, strict=True)
-        ]
-        rates = np.ldexp(model.rate_terms, self._rate_bits)
-        places = model.divisor, model.islands, self._anchors, model.swing.metered
-        before, at, after = 2.0**30 * np.sin(np.add.outer([-0.5, 0, 0.5], range(256)) / 128 * np.pi)
-        tables = {
-            "parameters": parameters,
+        nodes = np.cos(np.pi * np.arange(1, 8, 2) / 8) / 2  # Chebyshev's, about each table entry
+        sines = 2.0**30 * np.sin(np.add.outer(nodes, range(128)) * math.tau / 128)
+        cubics = np.linalg.solve(np.vander(nodes, increasing=True), sines).T
+        return {
+            "parameters": [self._parameter(i) for i in range(len(model.scale))],
             "channels": channels,
-            "buses": np.column_stack([*rates, *places]),
-            "parabolas": np.column_stack([at, after - before, 2 * (after + before - 2 * at)]),
+            "buses": [self._bus(k) for k in range(model.buses)],
+            "lines": [self._line(k) for k in range(len(model.swing.a))] or [[0, 0, 0, 0]],
+            "cubics": [_integers(*row) for row in cubics],
         }
-        return {name: np.rint(rows).astype(np.int64).tolist() for name, rows in tables.items()}
 
     def start_factor(self) -> list[int]:
-        factor = np.linalg.cholesky(self.setup.covariance)
-        return [round(entry * ONE) for entry in factor[np.tril_indices_from(factor)]]
+        """The upper triangle U for which U U' is the coordinates' covariance at the start."""
+        factor = np.linalg.cholesky(np.flip(self.setup.covariance))[::-1, ::-1]
+        return [round(entry * ONE) for entry in factor[np.triu_indices_from(factor)]]
 
-    def buses(self) -> list[BusTerms]:
-        return [self._bus(k) for k in range(self.model.buses)]
-
-    def lines(self) -> list[LineTerms]:
-        """The lines that act on any bus."""
-        swing, terms = self.model.swing, []
-        for signs, a, g in zip(swing.incidence, swing.a, swing.g, strict=True):
-            joined = np.flatnonzero(signs).tolist()
-            if ends := tuple(k for k in joined if not swing.metered[k]):
-                a, g = (round(math.ldexp(x, self.formats.power_bits + 2)) for x in (a, g))
-                terms.append(LineTerms(joined[0], [*joined, None][1], ends, a, g))
-        return terms
-
-    def _bus(self, k: int) -> BusTerms:
-        model, formats, bus = self.model, self.formats, self.setup.buses[k]
-        machine, damper = k in formats.machines, len(formats.machines) + k
-        step = math.ldexp(1, self._step_bits - formats.tick_bits)
-        speed, power = 2.0 ** formats.speed_bits[k], 2.0**formats.power_bits
-        response = LARGEST_POINT / model.scale[model.divisor[k]] / power
-        sensors = {
-            "angle": bus.angle.measured,
-            "speed": bus.speed.measured,
-            "metered": model.swing.metered[k],
-            "setpoint": True,
-        }
-        return BusTerms(
-            index=k,
-            name=model.swing.buses[k],
-            reads=", ".join(name for name, read in sensors.items() if read),
-            machine=machine,
-            row=model.buses + model.speed_order.tolist().index(k),
-            divisor=int(model.divisor[k]),
-            damper=damper,
-            push=Factor.of(response * step * (speed if machine else PER_RADIAN)),
-            turn=Factor.of(step * PER_RADIAN / speed),
-            damping=Factor.of(LARGEST_POINT * model.scale[damper] * power / speed),
-            rate=Factor.of(
-                response * (2.0 ** formats.rocof_bits[k] / math.tau if machine else speed)
-            ),
+    def _parameter(self, i: int) -> Row:
+        parameter = self.setup.parameters[i]
+        return _integers(
+            parameter.coordinate(parameter.value) * ONE,
+            *sorted(parameter.coordinate(end) * ONE for end in parameter.band),
+            math.ldexp(parameter.scale, self.formats.parameter_bits[i]),
+            parameter.inverse,
         )
 
-    def _channel(self, channel: Channel, bus: int, unit: float) -> list[float]:
-        return [
+    def _channel(self, channel: Channel, bus: int, unit: float) -> Row:
+        return _integers(
             np.clip(channel.typical * unit, 1 - 2**31, 2**31 - 1),
             channel.spread * unit,
             channel.noise * unit,
@@ -205,7 +129,36 @@ class Constants:
             self._drift(channel.drift * unit),
             bus,
             channel.measured,
+        )
+
+    def _bus(self, k: int) -> Row:
+        model, formats = self.model, self.formats
+        machine = k in formats.machines
+        step = math.ldexp(1, self._step_bits - formats.tick_bits)
+        speed, power = 2.0 ** formats.speed_bits[k], 2.0**formats.power_bits
+        response = TABLED_COORDINATE / model.scale[model.divisor[k]] / power
+        damping = TABLED_COORDINATE * model.scale[len(formats.machines) + k] * power / speed
+        push = response * step * (speed if machine else PER_RADIAN)
+        decay = -push * damping * machine
+        return [
+            _factor(push, beside=decay),
+            _factor(decay, beside=push),
+            _factor(step * PER_RADIAN / speed),
+            _factor(damping),
+            _factor(response * (2.0 ** formats.rocof_bits[k] / math.tau if machine else speed)),
+            *_integers(
+                *(math.ldexp(term[k], self._rate_bits) for term in model.rate_terms),
+                model.buses + model.speed_order.tolist().index(k),
+                *(x[k] for x in (model.divisor, model.islands, self._anchors, model.swing.metered)),
+            ),
         ]
+
+    def _line(self, k: int) -> Row:
+        """A line between infinite buses acts on nothing."""
+        swing = self.model.swing
+        ends = np.flatnonzero(swing.incidence[k]).tolist()
+        unit = 2.0 ** (self.formats.power_bits + 2) * bool(ends)
+        return _integers(swing.a[k] * unit, swing.g[k] * unit, *[*(ends or [0]), -1][:2])
 
     def _drift(self, per_root_second: float) -> float:
         seconds = math.ldexp(DRIFT_TICKS, -self.formats.tick_bits)
@@ -232,3 +185,13 @@ class Constants:
         most = np.full(len(self.model.scale), self.setup.tuning.coordinate_limit)
         bits = bits_to_hold(max(self.model.rate(most), self._least_rate), 2**30)
         return min(bits, 62 - self.formats.tick_bits)
+
+
+def _integers(*values: float) -> Row:
+    return [round(float(value)) for value in values]
+
+
+def _factor(value: float, beside: float = 0) -> Row:
+    """A multiplier's mantissa and shift. The shift would also serve the multiplier `beside`."""
+    shift = min(bits_to_hold(max(abs(value), abs(beside)), 2**31 - 1), 62)
+    return _integers(value * 2.0**shift, shift)

@@ -1,8 +1,7 @@
 """The unscented Kalman filter's two steps, in float64.
 
-The transform is Julier's scaled one (The scaled unscented transformation, 2002) with 2n + 1
-points one standard deviation out, and the covariance taken about the central point, which keeps
-it positive.
+The transform is Julier's scaled one (The scaled unscented transformation, 2002), with the usual
+small alpha and beta = 2, written about the central point so that the covariance stays positive.
 """
 
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ import numpy as np
 
 from edgetwin.arrays import Array
 
+REACH = 0.01  # standard deviations from the mean to a sigma point: alpha * sqrt(n)
+BETA = 2.0
 GATE = 4.0  # an innovation beyond this many standard deviations counts as only this many
 UNDERWEIGHT = 2.0**-10  # share of the predicted variance that is added to a measurement's own
 
@@ -26,11 +27,13 @@ class Belief:
     @classmethod
     def of(cls, centre: Array, deviations: Array) -> Self:
         """From where the central point went, and how far from it each other point ended."""
-        return cls(centre + deviations.sum(axis=0) / 2, deviations.T @ deviations / 2)
+        weight = 1 / (2 * REACH**2)
+        shift = weight * deviations.sum(axis=0)
+        return cls(centre + shift, weight * deviations.T @ deviations + BETA * np.outer(shift, shift))
 
     def sigma_points(self) -> Array:
-        """(2n + 1, n): the mean, then the mean plus and minus each column of the factor."""
-        columns = np.linalg.cholesky(self.covariance).T
+        """(2n + 1, n): the mean, then a point on either side along each column of the factor."""
+        columns = REACH * np.linalg.cholesky(self.covariance).T
         return self.mean + np.concatenate([np.zeros((1, len(columns))), columns, -columns])
 
     def correct(self, row: int, innovation: float, noise_variance: float) -> float:

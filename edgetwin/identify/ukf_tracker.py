@@ -93,9 +93,9 @@ class _Tracker:
         if self.misfit_frames >= patience:
             self.relearn(1)
         rate = self.model.rate(self.belief.mean[: self.count])
-        steps = math.ceil(elapsed * max(rate, 1 / (LONGEST_STEP * self.setup.period)))
+        steps = math.ceil(2 * elapsed * max(rate, 1 / (LONGEST_STEP * self.setup.period)))
         too_long = elapsed > self.tuning.longest_gap * self.setup.period
-        self.running &= not too_long and steps <= self.setup.most_steps
+        self.running &= not too_long and steps <= 2 * self.setup.most_steps
         status = Status(0)
         if not self.running:
             self._start(readings)
@@ -146,8 +146,8 @@ class _Tracker:
                 return self.setpoint - self.metered - (metered - self.metered) * time / elapsed
 
             # The spread needs little accuracy and most of the work; the centre, the reverse.
-            moved = model.midpoint(points[:, count:], parameters, power, elapsed, steps)
-            centre = model.rk4(points[0, count:], parameters[0], power, elapsed, 2 * steps)
+            moved = model.midpoint(points[:, count:], parameters, power, elapsed, (steps + 2) // 3)
+            centre = model.rk4(points[0, count:], parameters[0], power, elapsed, steps)
         else:
             centre = moved[0]
         ends = np.vstack([centre, moved]), np.vstack([parameters[0], parameters])
@@ -178,7 +178,8 @@ class _Tracker:
             if abs(surprise) >= GATE * (1 - 1e-9):
                 status = Status.OUTLIER
         self.belief = belief.first(count + self.model.states)
-        coordinates = self.belief.mean[:count]
+        coordinates, angles, _ = np.split(self.belief.mean, [count, count + self.model.buses])
+        angles -= math.tau * np.rint(angles / math.tau)
         coordinates[:] = self.model.limited(coordinates, self.tuning.coordinate_limit)
         return status
 

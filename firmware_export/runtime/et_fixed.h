@@ -11,8 +11,10 @@
 
 #if defined(__GNUC__)
 #define ET_INLINE static inline __attribute__((always_inline))
+#define ET_RARELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define ET_INLINE static inline
+#define ET_RARELY(condition) (condition)
 #endif
 
 /* The int32_t with the same bits as x. */
@@ -30,11 +32,11 @@ ET_INLINE uint32_t et_abs(int32_t x)
 /* x limited to [-limit, limit], for limit >= 0. */
 ET_INLINE int32_t et_clamp(int32_t x, int32_t limit, uint32_t *saturations)
 {
-    if ((uint32_t)x + (uint32_t)limit <= (uint32_t)limit * 2u) {
-        return x;
+    if (ET_RARELY((uint32_t)x + (uint32_t)limit > (uint32_t)limit * 2u)) {
+        ++*saturations;
+        return x < 0 ? -limit : limit;
     }
-    ++*saturations;
-    return x < 0 ? -limit : limit;
+    return x;
 }
 
 /* x limited to the range of int32_t. */
@@ -115,18 +117,25 @@ static inline int32_t et_cos(uint32_t angle)
     return et_sin(angle + UINT32_C(0x40000000));
 }
 
-/* 1 / sqrt(x) in Q29 for x in [1/4, 1) in Q32, within 2^-26 of its value. */
+/* 1 / sqrt(x) in Q29 for x in [1/4, 1) in Q32, within 2^-25 of its value. */
 static inline int32_t et_rsqrt(uint32_t x)
 {
-    static const uint16_t seeds[24] = {
-        63607u, 60161u, 57221u, 54674u, 52439u, 50458u, 48686u, 47089u,
-        45639u, 44315u, 43100u, 41980u, 40943u, 39979u, 39081u, 38240u,
-        37451u, 36709u, 36010u, 35349u, 34723u, 34129u, 33565u, 33028u,
+    static const uint16_t seeds[96] = {
+        65032u, 64054u, 63119u, 62223u, 61365u, 60541u, 59749u, 58988u, 58255u, 57549u,
+        56868u, 56211u, 55575u, 54961u, 54367u, 53792u, 53234u, 52694u, 52169u, 51660u,
+        51166u, 50685u, 50218u, 49764u, 49321u, 48891u, 48471u, 48062u, 47663u, 47274u,
+        46894u, 46523u, 46161u, 45808u, 45462u, 45124u, 44793u, 44470u, 44153u, 43843u,
+        43540u, 43243u, 42952u, 42666u, 42386u, 42112u, 41843u, 41579u, 41320u, 41066u,
+        40816u, 40571u, 40330u, 40093u, 39861u, 39633u, 39408u, 39187u, 38970u, 38757u,
+        38547u, 38340u, 38136u, 37936u, 37739u, 37545u, 37354u, 37166u, 36981u, 36798u,
+        36618u, 36441u, 36266u, 36094u, 35924u, 35756u, 35591u, 35428u, 35268u, 35109u,
+        34953u, 34798u, 34646u, 34496u, 34347u, 34201u, 34056u, 33913u, 33772u, 33633u,
+        33496u, 33360u, 33225u, 33093u, 32962u, 32832u,
     };
     const int32_t half = (int32_t)(x >> 1); /* x / 2 in Q32 */
-    int32_t y = (int32_t)seeds[(x >> 27) - 8u] * INT32_C(16384);
+    int32_t y = (int32_t)seeds[(x >> 25) - 32u] * INT32_C(16384);
     int step;
-    for (step = 0; step < 3; ++step) { /* Newton: y += y (1/2 - x y^2 / 2) */
+    for (step = 0; step < 2; ++step) { /* Newton: y += y (1/2 - x y^2 / 2) */
         const int32_t root = et_mul_high(half, y) * 2; /* x y / 2 in Q30 */
         const uint32_t product = (uint32_t)(et_mul_wide(root, y) >> 27);
         y -= et_mul_high(y, et_signed(product - UINT32_C(0x80000000)));
@@ -134,7 +143,7 @@ static inline int32_t et_rsqrt(uint32_t x)
     return y;
 }
 
-/* The square root of x: within 1/2 + 2^-25 of its value, for x below 2^62. */
+/* The square root of x: within 1/2 + 2^-24 of its value, for x below 2^62. */
 static inline uint32_t et_sqrt(uint64_t x)
 {
     const uint32_t high = (uint32_t)(x >> 32);

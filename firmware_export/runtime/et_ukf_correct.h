@@ -30,14 +30,29 @@ static void et_judge(et_ukf_sensor *sensor, const et_channel *channel, int32_t z
 /* What the measurements so far add to row i, in its own units. */
 ET_INLINE int64_t et_correction(const et_ukf_work *work, int i)
 {
-    return ((((int64_t)work->correction[i] * 128) >> work->shift[i]) + 1) >> 1;
+    return work->shift[i] > 6 ? ((work->correction[i] >> (work->shift[i] - 7)) + (int64_t)1) >> 1
+                              : et_mul_wide(work->correction[i], INT32_C(64) >> work->shift[i]);
 }
 
-/* Take in one channel's reading, in rows below `end`. Returns whether it was an outlier. */
-static int et_measure(et_ukf_state *state, int k, int32_t reading, int end)
+/* v, into `work->column`, and v z into the corrections. Loads' speeds from this row on are done. */
+ET_NOINLINE void et_spread_surprise(et_ukf_work *work, int row, et_divider divider, int32_t z)
+{
+    const int32_t *along = work->covariance + ET_TRIANGLE(row), *down = work->covariance + row;
+    int i;
+    ET_UNROLLED_ROWS for (i = 0; i < ET_ROWS; ++i) {
+        if (i >= ET_SIZE && i >= row) {
+            return;
+        }
+        work->column[i] = et_divide(i <= row ? along[i] : down[ET_TRIANGLE(i)], divider);
+        work->correction[i] = et_add(work->correction[i], et_mul_high(work->column[i], z));
+    }
+}
+
+/* Take in one channel's reading. Returns whether it was an outlier. */
+static int et_measure(et_ukf_state *state, int k, int32_t reading)
 {
     et_ukf_work *work = &state->work;
-    const int row = ET_PARAMETERS + k, shift = work->shift[row];
+    const int row = ET_ROW(k), shift = work->shift[row];
     const int32_t predicted = et_add(state->mean[row], et_signed((uint32_t)et_correction(work, row)));
     const int32_t innovation = et_subtract(reading, predicted);
     const int32_t noise = state->sensors[k].noise;
@@ -49,12 +64,8 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading, int end)
     const uint64_t found = (uint64_t)et_mul_wide(innovation, innovation) >> (2 * ET_GATE_BITS);
     const et_root root = et_inverse_root(found > expected ? found : expected);
     const int32_t z = et_product(innovation, root.mantissa, 35 - root.exponent); /* Q26 */
-    int i;
-    et_column(work->covariance, row, 0, end, root, shift, work->column);
-    et_downdate(work->covariance, work->column, 0, end);
-    for (i = 0; i < end; ++i) {
-        work->correction[i] = et_add(work->correction[i], et_mul_high(work->column[i], z));
-    }
+    et_spread_surprise(work, row, et_divider_of(root, shift), z);
+    et_downdate(work, row > ET_SIZE ? row : ET_SIZE);
     et_judge(&state->sensors[k], &et_channels[k], z);
     return found > expected;
 }
@@ -66,13 +77,12 @@ static int et_correct(et_ukf_state *state, const et_readings *readings)
     for (i = 0; i < ET_ROWS; ++i) {
         state->work.correction[i] = 0;
     }
-    for (k = ET_CHANNELS - 1; k >= 0; --k) {
+    ET_KEEP_LOOP for (k = ET_CHANNELS - 1; k >= 0; --k) {
         if (readings->seen[k]) {
-            const int end = k > ET_STATES ? ET_PARAMETERS + k : ET_SIZE;
-            outlier |= et_measure(state, k, readings->value[k], end);
+            outlier |= et_measure(state, k, readings->value[k]);
         }
     }
-    for (i = 0; i < ET_SIZE; ++i) {
+    ET_KEEP_LOOP for (i = 0; i < ET_SIZE; ++i) {
         et_move_mean(state, i, et_correction(&state->work, i));
     }
     return outlier;

@@ -8,6 +8,7 @@
 #define ET_UKF_MATRIX_H
 
 #include "et_fixed.h"
+#include "et_hints.h"
 
 /* Where row i begins in a lower triangle that is stored row after row. */
 #define ET_TRIANGLE(i) ((int32_t)(i) * ((i) + 1) / 2)
@@ -37,13 +38,13 @@ ET_INLINE int64_t et_dot(const int32_t *a, const int32_t *b, int count)
 {
     int64_t sum = 0;
     int k;
-    for (k = 0; k < count; ++k) {
+    ET_UNROLLED_ROWS for (k = 0; k < count; ++k) {
         sum += et_mul_wide(a[k], b[k]);
     }
     return sum;
 }
 
-/* The shift that brings a variance in [1, 2^61) into [2^59, 2^61). */
+/* The shift that brings a variance in [1, 2^59) into [2^59, 2^61); 1 at least. */
 ET_INLINE int16_t et_row_shift(int64_t variance)
 {
     return (int16_t)((et_leading_zeros_wide((uint64_t)variance) - 3) / 2);
@@ -54,59 +55,79 @@ ET_INLINE int32_t et_entry(int64_t covariance, int shifts)
     return et_signed((uint32_t)(((uint64_t)covariance << shifts) >> 32));
 }
 
-/* Rows first..end-1 of one column of the covariance, divided by a root, for which `shift` is that
- * column's. In a positive matrix the results are below 2^30.5. */
-static void et_column(const int32_t *matrix, int column, int first, int end, et_root root,
-                      int shift, int32_t *result)
+/* Multiplies an entry by the inverse of a root, in two parts so that no bit is lost. */
+typedef struct {
+    int up;
+    int32_t mantissa;
+} et_divider;
+
+/* For the entries of the column that has this `shift`. */
+ET_INLINE et_divider et_divider_of(et_root root, int shift)
 {
-    const int excess = root.exponent - shift;
-    const int up = excess > 0 ? excess : 0;
-    const int32_t mantissa = root.mantissa >> (up - excess);
-    const int32_t *entry = matrix + ET_TRIANGLE(column) + first;
-    int i;
-    for (i = first; i < end; ++i) {
-        const int32_t raised = et_signed((uint32_t)*entry << up);
-        result[i] = et_signed((uint32_t)et_mul_high(raised, mantissa) * 8u);
-        entry += i < column ? 1 : i + 1;
-    }
+    et_divider divider;
+    divider.up = root.exponent > shift ? root.exponent - shift : 0;
+    divider.mantissa = root.mantissa >> (divider.up + shift - root.exponent);
+    return divider;
 }
 
-/* matrix -= v v', in rows and columns first..end-1. It wraps only if the matrix was not positive,
- * which `et_factorise` then reports. */
-static void et_downdate(int32_t *matrix, const int32_t *v, int first, int end)
+/* In a positive matrix the result is below 2^30.5. */
+ET_INLINE int32_t et_divide(int32_t entry, et_divider divider)
 {
-    int32_t *row = matrix + ET_TRIANGLE(first);
+    const int32_t raised = et_signed((uint32_t)entry << divider.up);
+    return et_signed((uint32_t)et_mul_high(raised, divider.mantissa) * 8u);
+}
+
+/* covariance -= column column', in its first `end` rows. It wraps only if the covariance was not
+ * positive, which `et_factorise` then reports. */
+ET_NOINLINE void et_downdate(et_ukf_work *work, int end)
+{
     int i, j;
-    for (i = first; i < end; ++i) {
-        const int32_t negated = et_signed((uint32_t)0 - (uint32_t)v[i]);
-        for (j = first; j <= i; ++j) {
-            row[j] = et_signed((uint32_t)row[j] + (uint32_t)et_mul_high(negated, v[j]));
+    ET_UNROLLED_ROWS for (i = 0; i < ET_ROWS - 1 || i < ET_SIZE; ++i) {
+        int32_t *row = work->covariance + ET_TRIANGLE(i);
+        const int32_t negated = et_signed((uint32_t)0 - (uint32_t)work->column[i]);
+        if (i >= end) {
+            return;
         }
-        row += i + 1;
+        ET_UNROLLED_ROWS for (j = 0; j <= i; ++j) {
+            row[j] = et_signed((uint32_t)row[j] + (uint32_t)et_mul_high(negated, work->column[j]));
+        }
     }
 }
 
-/* The Cholesky factor of the covariance, which it uses up, into the first columns of `spread`,
- * in the states' own units. Returns 0 if the covariance was not positive. */
-static int et_factorise(et_ukf_state *state)
+/* Column j of the factor, from the covariance's row j. */
+ET_NOINLINE void et_factor_column(et_ukf_state *state, int j, et_divider divider)
 {
     et_ukf_work *work = &state->work;
+    const int32_t *row = work->covariance + ET_TRIANGLE(j);
+    int i;
+    ET_UNROLLED_ROWS for (i = 0; i < ET_SIZE; ++i) {
+        const int32_t limit = i < ET_STATES ? ET_SPREAD_LIMIT : INT32_C(1) << 25;
+        int32_t twice;
+        if (i > j) {
+            return;
+        }
+        work->column[i] = et_divide(row[i], divider);
+        twice = work->column[i] >> (work->shift[i] - 1);
+        state->spread[i][j] = et_clamp(twice - (twice >> 1), limit, &state->saturations);
+    }
+}
+
+/* Use up the covariance to make its upper triangular factor, in the states' own units, in the
+ * first columns of `spread`. Returns 0 if the covariance was not positive. */
+static int et_factorise(et_ukf_state *state)
+{
     int i, j;
-    for (j = 0; j < ET_SIZE; ++j) {
-        const int32_t pivot = work->covariance[ET_TRIANGLE(j) + j];
+    ET_KEEP_LOOP for (j = ET_SIZE - 1; j >= 0; --j) {
+        const int32_t pivot = state->work.covariance[ET_TRIANGLE(j) + j];
         if (pivot <= 0) {
             return 0;
         }
-        et_column(work->covariance, j, j, ET_SIZE, et_inverse_root((uint64_t)pivot << 32), 0,
-                  work->column);
-        et_downdate(work->covariance, work->column, j + 1, ET_SIZE);
-        for (i = ET_PARAMETERS; i < j; ++i) {
+        et_factor_column(state, j, et_divider_of(et_inverse_root((uint64_t)pivot << 32), 0));
+        et_downdate(&state->work, j);
+    }
+    ET_UNROLLED_ROWS for (i = 1; i < ET_STATES; ++i) {
+        ET_UNROLLED_ROWS for (j = 0; j < i; ++j) {
             state->spread[i][j] = 0;
-        }
-        for (i = j; i < ET_SIZE; ++i) {
-            const uint32_t half = UINT32_C(1) << work->shift[i] >> 1;
-            const int32_t rounded = et_signed((uint32_t)work->column[i] + half) >> work->shift[i];
-            state->spread[i][j] = et_clamp(rounded, ET_SPREAD_LIMIT, &state->saturations);
         }
     }
     return 1;

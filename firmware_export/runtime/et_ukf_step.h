@@ -10,19 +10,17 @@
 
 #define ET_PATIENCE (2 << ET_MEMORY_BITS) /* frames of misfit before the filter starts again */
 
-static void et_rocof(const int32_t *theta, const int32_t *power, const int32_t *x, int32_t *rocof,
-                     uint32_t *saturations);
-
 /* Start from the commissioned parameters times `ratio` (Q24). Without a factor, trust them little. */
 static void et_forget(et_ukf_state *state, int32_t ratio, const int32_t *factor)
 {
     const int32_t wide = et_product(ET_RELEARN_SPREAD, ratio, 24);
     int i, j;
     for (i = 0; i < ET_PARAMETERS; ++i) {
-        state->mean[i] = 0;
-        et_move_mean(state, i, et_product(et_parameters[i].commissioned, ratio, 24));
+        const int row = ET_STATES + i;
+        state->mean[row] = 0;
+        et_move_mean(state, row, et_product(et_parameters[i].commissioned, ratio, 24));
         for (j = 0; j < ET_SIZE; ++j) {
-            state->spread[i][j] = j > i ? 0 : factor ? *factor++ : j == i ? wide : 0;
+            state->spread[row][j] = j < row ? 0 : factor ? *factor++ : j == row ? wide : 0;
         }
     }
     state->running = 0;
@@ -43,7 +41,7 @@ static void et_initialise(et_ukf_state *state)
         state->setpoint[k] = 0;
         state->power[k] = 0;
     }
-    for (k = ET_PARAMETERS; k < ET_ROWS; ++k) {
+    for (k = 0; k < ET_ROWS; ++k) {
         state->mean[k] = 0;
     }
     et_forget(state, ET_ONE, et_start_factor);
@@ -79,16 +77,15 @@ static void et_start(et_ukf_state *state, const et_readings *readings)
 {
     int j, k;
     for (k = 0; k < ET_STATES; ++k) {
-        const int row = ET_PARAMETERS + k;
         int32_t start = readings->value[k], spread = et_channels[k].spread;
         if (readings->seen[k] && state->sensors[k].noise < spread / ET_START_NOISE) {
             spread = state->sensors[k].noise * ET_START_NOISE;
         } else if (!readings->seen[k] && k < ET_BUSES) {
             start = et_add(start, et_island_offset(readings, et_buses[k].island));
         }
-        state->mean[row] = start;
+        state->mean[k] = start;
         for (j = 0; j < ET_SIZE; ++j) {
-            state->spread[row][j] = j == row ? spread : 0;
+            state->spread[k][j] = j == k ? spread : 0;
         }
     }
     for (k = 0; k < ET_CHANNELS; ++k) {
@@ -96,21 +93,17 @@ static void et_start(et_ukf_state *state, const et_readings *readings)
     }
 }
 
-/* The interval up to this frame. The last set-point holds until now; metered power moves. */
-static void et_take_power(et_ukf_state *state, const et_ukf_frame *frame, uint32_t ticks,
-                          int32_t steps, et_interval *interval)
+/* Net power at both ends of the time since the last frame, whose set-point holds until now. */
+static void et_take_power(et_ukf_state *state, const et_ukf_frame *frame, et_span *span)
 {
-    int32_t metered[ET_BUSES], last[ET_BUSES];
     int k;
     for (k = 0; k < ET_BUSES; ++k) {
         const int32_t reading = et_buses[k].metered ? frame->metered[k] : 0;
-        metered[k] = et_clamp(reading, ET_POWER_LIMIT, &state->saturations);
-        last[k] = state->setpoint[k] - metered[k];
-    }
-    et_interval_of(ticks, steps, state->power, last, interval);
-    for (k = 0; k < ET_BUSES; ++k) {
+        const int32_t metered = et_clamp(reading, ET_POWER_LIMIT, &state->saturations);
+        span->first[k] = state->power[k];
+        span->last[k] = state->setpoint[k] - metered;
         state->setpoint[k] = et_clamp(frame->setpoint[k], ET_POWER_LIMIT, &state->saturations);
-        state->power[k] = state->setpoint[k] - metered[k];
+        state->power[k] = state->setpoint[k] - metered;
     }
 }
 
@@ -133,19 +126,19 @@ static uint16_t et_report_parameters(et_ukf_state *state)
     uint16_t alarms = 0;
     uint32_t unheeded = 0; /* a standard deviation that fills its format is no fault */
     int i;
-    for (i = 0; i < ET_PARAMETERS; ++i) {
+    ET_KEEP_LOOP for (i = 0; i < ET_PARAMETERS; ++i) {
         const et_parameter *parameter = &et_parameters[i];
-        const int32_t theta = state->mean[i];
-        const int32_t std = (int32_t)et_sqrt((uint64_t)et_spread_product(state, i, i));
+        const int32_t theta = ET_THETA(state)[i];
+        const int32_t *row = state->spread[ET_STATES + i] + ET_STATES;
+        const int32_t std = (int32_t)et_sqrt((uint64_t)et_dot(row, row, ET_PARAMETERS));
         int32_t ratio = theta, slope = ET_ONE; /* Q24 */
         if (parameter->inverse) {
-            const et_root root = et_inverse_root((uint64_t)et_mul_wide(theta, theta));
-            ratio = root.mantissa >> (13 - root.exponent);
+            ratio = et_reciprocal(theta);
             slope = et_product(ratio, ratio, 24);
         }
         state->estimate.parameter[i] = et_product(parameter->scale, ratio, 24);
-        state->estimate.std[i] =
-            et_scale(parameter->scale, et_scale(std, slope, 24, &unheeded), 24, &unheeded);
+        slope = et_narrow(et_mul_wide(std, slope), 24, &unheeded);
+        state->estimate.std[i] = et_narrow(et_mul_wide(parameter->scale, slope), 24, &unheeded);
         if ((parameter->low - theta) / ET_ALARM_DOUBT > std ||
             (theta - parameter->high) / ET_ALARM_DOUBT > std) {
             alarms |= i < ET_MACHINES ? ET_INERTIA_ALARM : ET_DAMPING_ALARM;
@@ -154,58 +147,58 @@ static uint16_t et_report_parameters(et_ukf_state *state)
     return alarms;
 }
 
-static void et_report_motion(et_ukf_state *state)
+/* Angles and speeds by bus, and rates of change of frequency, from the states in x. */
+static void et_motion_of(const et_ukf_state *state, int32_t *x, et_ukf_motion *motion,
+                         int32_t *rocof, uint32_t *saturations)
 {
-    int32_t *x = state->mean + ET_PARAMETERS;
-    et_load_speeds(state->mean, state->power, x, x + ET_STATES, &state->saturations);
-    et_rocof(state->mean, state->power, x, state->estimate.rocof, &state->saturations);
-    et_motion_of(x, &state->estimate.motion);
+    int k;
+    et_complete(ET_THETA(state), state->power, x, rocof, saturations);
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        motion->angle[k] = (uint32_t)x[k];
+        motion->speed[k] = x[et_buses[k].speed];
+    }
 }
 
-/* Predict across `ticks`, and correct. Returns status bits. */
-static uint16_t et_filter(et_ukf_state *state, uint32_t ticks, const et_interval *interval,
-                          const et_readings *readings)
+/* Returns status bits. */
+static uint16_t et_filter(et_ukf_state *state, const et_span *span, const et_readings *readings)
 {
-    uint16_t status = 0;
-    et_integrate_points(state, interval);
-    et_gather(state, (int32_t)ticks);
-    if (et_correct(state, readings)) {
-        status |= ET_OUTLIER;
-    }
+    const uint16_t status = et_predict(state, span);
+    const int outlier = et_correct(state, readings);
     if (!et_factorise(state)) {
         ++state->saturations;
         et_forget(state, ET_ONE, 0);
     }
-    return status;
+    return outlier ? (uint16_t)(status | ET_OUTLIER) : status;
 }
 
 static uint16_t et_step(et_ukf_state *state, const et_ukf_frame *frame)
 {
     const uint32_t saturations = state->saturations;
-    uint32_t ticks = frame->elapsed;
     uint16_t status = 0;
-    int32_t steps;
     et_readings readings;
-    et_interval interval;
+    et_span span;
+    int32_t x[ET_CHANNELS];
     et_read(frame, &readings, &state->saturations);
+    et_take_power(state, frame, &span);
     if (state->misfit_frames >= ET_PATIENCE) {
         et_forget(state, ET_ONE, 0);
     }
-    steps = ticks > ET_LONGEST_GAP ? INT32_MAX : et_steps(state->mean, ticks);
-    if (steps > ET_MOST_STEPS || !state->running) {
+    span.ticks = frame->elapsed;
+    span.steps = span.ticks > ET_LONGEST_GAP ? INT32_MAX : et_steps(ET_THETA(state), span.ticks);
+    if (span.steps > 2 * ET_MOST_STEPS || !state->running) {
         state->running = 0;
         et_start(state, &readings);
         status = state->running ? ET_RESTARTED : ET_WAITING;
-        ticks = 0;
-        steps = 0;
+        span.ticks = 0;
+        span.steps = 0;
     }
-    et_take_power(state, frame, ticks, steps, &interval);
     if (state->running) {
-        status |= et_filter(state, ticks, &interval, &readings);
+        status |= et_filter(state, &span, &readings);
     }
     status |= et_misfit_alarm(state);
     status |= et_report_parameters(state);
-    et_report_motion(state);
+    et_states_of(state, x);
+    et_motion_of(state, x, &state->estimate.motion, state->estimate.rocof, &state->saturations);
     return state->saturations == saturations ? status : (uint16_t)(status | ET_SATURATED);
 }
 
