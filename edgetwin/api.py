@@ -10,15 +10,19 @@ if TYPE_CHECKING:
     from edgetwin.identify.identification import identify as identify
     from edgetwin.records.inspection import inspect as inspect
     from edgetwin.sim.simulation import simulate as simulate
+    from edgetwin.workflows.demonstration import demo as demo
     from edgetwin.workflows.doctor import doctor as doctor
+    from edgetwin.workflows.hardware_in_loop import hil as hil
     from edgetwin.workflows.training import train as train
     from edgetwin.workflows.verification import verify as verify
 
 _HOMES = {
+    "demo": "workflows.demonstration",
     "doctor": "workflows.doctor",
     "evaluate": "diagnose.evaluation",
     "export": "export.firmware",
     "flash": "device.flashing",
+    "hil": "workflows.hardware_in_loop",
     "identify": "identify.identification",
     "inspect": "records.inspection",
     "simulate": "sim.simulation",

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from edgetwin.arrays import Array
 from edgetwin.folder import writing_file
 
 if TYPE_CHECKING:
@@ -34,3 +37,12 @@ def figure(path: Path, width: float = 9, height: float = 5) -> Iterator["Figure"
         yield drawing
         with writing_file(path) as staging:
             drawing.savefig(staging, format="png", dpi=100, metadata={"Software": None})
+
+
+def envelope(x: Array, y: Array, points: int = 4000) -> tuple[Array, Array]:
+    """A long trace as the lowest and highest value in each of `points` spans."""
+    if len(x) <= 2 * points:
+        return x, y
+    starts = np.linspace(0, len(x), points, endpoint=False).astype(int)
+    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
+    return x[starts].repeat(2), extremes.ravel()

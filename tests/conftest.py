@@ -1,9 +1,13 @@
 import json
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 
 from edgetwin.cli.main import main
 from tests.models import train_trees
@@ -58,3 +62,17 @@ def flashed(cli, tmp_path):
         return tmp_path / name
 
     return make
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder of one run of `edgetwin demo`, which all workers share. Read it only."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with FileLock(base / "demo.lock"):
+        if not (base / "demo.log").exists():
+            command = [sys.executable, "-m", "edgetwin", "demo", base / "demo"]
+            done = subprocess.run(command, capture_output=True, text=True)
+            (base / "demo.log").write_text(f"{done.stdout}{done.stderr}status {done.returncode}")
+    assert (log := (base / "demo.log").read_text()).endswith("status 0"), log
+    return base / "demo"

@@ -2,7 +2,6 @@
 
 import logging
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -10,7 +9,7 @@ from edgetwin.errors import EdgetwinError, InputError
 from edgetwin.progress import log
 
 COMMANDS = (
-    "demo", "simulate", "inspect", "identify", "train", "evaluate", "compare",
+    "demo", "simulate", "inspect", "identify", "train", "evaluate",
     "export", "flash", "verify", "hil", "doctor",
 )  # fmt: skip
 
@@ -27,7 +26,7 @@ class _Commands(click.Group):
     """Each command is the object `command` of the module with its name."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"edgetwin.cli.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.option(
     "--component", type=click.Choice(["classifier", "network", "ukf"]), help="Replay only this."
 )
+@click.option("--report", type=PATH, help="The HTML page. Default: FIRMWARE/report.html.")
 @json_option
 def command(firmware: Path, as_json: bool, **options: Any) -> None:
     """Prove that the flashed image computes what the desktop does."""

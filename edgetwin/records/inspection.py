@@ -8,12 +8,12 @@ import numpy as np
 
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
-from edgetwin.plotting import figure
+from edgetwin.plotting import envelope, figure
 from edgetwin.recording import Column, Recording
 from edgetwin.records.reading import read_runs, split_runs
 from edgetwin.records.sampling import gaps, is_even, sample_rate
 
-PLOTTED_UNITS, PLOTTED_CHANNELS, PLOTTED_POINTS = 8, 8, 4000
+PLOTTED_UNITS, PLOTTED_CHANNELS = 8, 8
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _draw(run: Recording, path: Path) -> None:
         axes = drawing.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
         for panel, (group, names) in zip(axes, shown, strict=True):
             for name in names[:PLOTTED_CHANNELS]:
-                panel.plot(*_envelope(x, run.numbers(name, gaps=True)), label=name[:30], lw=0.8)
+                panel.plot(*envelope(x, run.numbers(name, gaps=True)), label=name[:30], lw=0.8)
             panel.set_ylabel(group)
             if names:
                 title = (
@@ -145,12 +145,3 @@ def _draw(run: Recording, path: Path) -> None:
                 )
         axes[0].set_title(Path(run.source).name + (f", run {run.run}" if run.run else ""))
         axes[-1].set_xlabel("time (s)" if run.time_column else "row")
-
-
-def _envelope(x: Array, y: Array) -> tuple[Array, Array]:
-    """At most a few thousand points that keep every peak."""
-    if len(x) <= 2 * PLOTTED_POINTS:
-        return x, y
-    starts = np.linspace(0, len(x), PLOTTED_POINTS, endpoint=False).astype(int)
-    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
-    return x[starts].repeat(2), extremes.ravel()

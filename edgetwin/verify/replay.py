@@ -63,7 +63,7 @@ class Verification:
     place: str
     image: ImageCheck
     components: dict[str, ComponentResult]
-    retries: int  # frames that the link had to send again
+    clock_hz: int  # 0 where the device has none
     report: Path | None = None
 
     @property
@@ -100,7 +100,7 @@ def replay_firmware(
                 f"the flash of the {' and '.join(image.altered)} differs from the image, and "
                 f"then {error} Run `edgetwin flash {firmware.folder}`."
             ) from error
-    return Verification(firmware, device.place, image, results, device.link.retries)
+    return Verification(firmware, device.place, image, results, device.identity.clock_hz)
 
 
 class _Runner:

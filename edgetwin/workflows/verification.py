@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from edgetwin.errors import InputError
 from edgetwin.firmware_folder import open_firmware
-from edgetwin.records.writing import write_table
+from edgetwin.progress import progress
+from edgetwin.records.writing import check_suffix, write_table
+from edgetwin.report.page import write_page
+from edgetwin.report.pages import verification_page
+from edgetwin.report.plots import plot_comparison
 from edgetwin.verify.replay import Verification, replay_firmware
 
 
@@ -16,18 +21,30 @@ def verify(
     port: str | None = None,
     outputs: str | Path | None = None,
     component: str | None = None,
+    report: str | Path | None = None,
 ) -> Verification:
     """Replay `data`, or what the models keep, on the device that was last flashed or on `port`.
 
     `outputs` names a table for the device's answers. `component` limits the replay to that one.
+    `report` is the HTML page; by default, report.html in the firmware folder.
     """
     opened = open_firmware(firmware)
+    page = opened.folder / "report.html" if report is None else Path(report)
+    if page.suffix.lower() != ".html":
+        raise InputError(f"cannot write the report {page}: end its name in .html.")
+    if outputs is not None:
+        check_suffix(Path(outputs))
     if data is not None and outputs is not None and Path(data).resolve() == Path(outputs).resolve():
         raise InputError(f"--outputs would overwrite the data, {data}. Choose another name.")
     result = replay_firmware(opened, None if data is None else Path(data), port, component)
     if outputs is not None:
         _write_outputs(result, Path(outputs))
-    return replace(result)
+    with progress("Writing the report"), TemporaryDirectory() as scratch:
+        plots = {name: Path(scratch) / f"{name}.png" for name in result.components}
+        for name, plot in plots.items():
+            plot_comparison(name, result.components[name].comparison, plot)
+        write_page(verification_page(result, list(plots.values())), page)
+    return replace(result, report=page)
 
 
 def _write_outputs(result: Verification, path: Path) -> None:
