@@ -22,7 +22,7 @@ TRIALS_FILE = "trials.jsonl"
 
 SCORE_BITS = 8  # every leaf is a multiple of 2^-8, so integer and float sums agree exactly
 UNIT = 4096  # counts in a waveform's base value: ET_UNIT
-MAX_COUNTS = {"waveform": 32767, "plain": 2**24}  # the second is still exact as a float32
+MAX_COUNTS = {"waveform": 32767, "plain": 2**21}  # features stay exact as float32
 JOINER = "+"  # between the labels of faults that coincide
 TRAINING, VALIDATION, HELD_OUT = 0, 1, 2
 
@@ -53,6 +53,7 @@ class Sensing(BaseModel, frozen=True):
     channels: tuple[Channel, ...]
     sample_rate: float | None = None  # Hz; unknown for a table without time
     frequencies: tuple[float, ...] = ()  # Hz: the grids it was trained on, if it reads waveforms
+    history: bool = False  # a table whose rows follow each other in time
     reactance: float = 0.0  # a typical grid's, in base voltage over base current
     least_level: int = 0  # a mean square voltage below this, in Q12, is far from the training data
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("--out", required=True, type=PATH, help="The model folder to write.")
 @columns_option("--also", "COL,...", "More columns to read as they are.")
 @columns_option("--ignore", "COL,...", "Columns to leave out.")
-@click.option("--table", is_flag=True, help="Read even three-phase columns as they are.")
+@click.option("--table", is_flag=True, help="Judge each row alone, by its columns as they are.")
 @click.option("--rate", type=float, metavar="HZ", help="The device's sample rate.")
 @click.option("--normal", metavar="LABEL", help="The class that raises no alarm.")
 @click.option("--multi-label/--single-label", default=None, help="Whether a+b names two faults.")

@@ -29,14 +29,14 @@ class Range:
 SEARCH_SPACE = {
     "alpha": Range(0.15, 0.85, 0.5),
     "gamma": Range(0.0, 3.0, 1.0),
-    "balance": Range(0.0, 1.0, 0.3),
-    "learning_rate": Range(0.1, 0.9, 0.5, log=True),
+    "balance": Range(0.0, 0.7, 0.2),
+    "learning_rate": Range(0.1, 0.8, 0.35, log=True),
     "num_leaves": Range(4, 48, 16, log=True, whole=True),
     "max_depth": Range(3, 10, 7, whole=True),
     "min_data_in_leaf": Range(2, 100, 10, log=True, whole=True),
     "lambda_l2": Range(0.01, 30.0, 1.0, log=True),
-    "feature_fraction": Range(0.3, 1.0, 0.8),
-    "extra_trees": Range(0, 1, 1, whole=True),
+    "feature_fraction": Range(0.3, 0.9, 0.6),
+    "extra_trees": Range(0, 1, 0, whole=True),
 }
 FIRST_SETTINGS = {name: span.first for name, span in SEARCH_SPACE.items()}
 _OF_THE_LOSS = ("alpha", "gamma", "balance")

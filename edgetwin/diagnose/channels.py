@@ -64,6 +64,20 @@ def table_channels(recordings: Sequence[Recording], label: str, skip: set[str]) 
     return channels
 
 
+def is_log(recordings: Sequence[Recording], channels: Sequence[Channel], label: str) -> bool:
+    """Whether rows follow each other in time: labels last, and within one a column has inertia."""
+    recording = max(recordings, key=len).rows(slice(200_000))
+    codes = recording.labels(label)[0]
+    if len(codes) < 50 or np.mean(np.diff(codes) != 0) > 0.05:
+        return False
+    for channel in channels:
+        values = recording.numbers(channel.column)
+        values = values - (np.bincount(codes, values) / np.bincount(codes))[codes]
+        if values[1:] @ values[:-1] > 0.5 * (values @ values):
+            return True
+    return False
+
+
 def _unfit(recordings: Sequence[Recording], name: str, label: str) -> str | None:
     if not all(recording.find(name) for recording in recordings):
         return "not every record has it"

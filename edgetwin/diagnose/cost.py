@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgetwin.classifier_model import Classifier, Run
+from edgetwin.diagnose.features import STATISTICS
 from edgetwin.diagnose.signals import needed_for
 
 if TYPE_CHECKING:
@@ -20,6 +21,14 @@ class Cost:
 
     instructions: int  # on the worst sample
     flash_bytes: int
+
+    def __sub__(self, other: "Cost") -> "Cost":
+        """At least 1 of each, so that it can be divided by."""
+        instructions, flash = (
+            self.instructions - other.instructions,
+            self.flash_bytes - other.flash_bytes,
+        )
+        return Cost(max(instructions, 1), max(flash, 1))
 
     def share_of(self, limit: "Cost") -> float:
         """Of whichever limit is nearer."""
@@ -62,7 +71,9 @@ class Estimator:
     flash_scale: float = 1.0
 
     def __call__(self, size: Size) -> Cost:
-        signals = len(needed_for(size.features))
+        signals = max(
+            len(needed_for(size.features)), sum(n.endswith(STATISTICS) for n in size.features)
+        )
         instructions = 60 + 9 * self.channels + 30 * self.scores + 12 * signals
         instructions += 3 * size.trees + 4 * int(np.max(size.paths))
         flash = 500 + 16 * self.channels + 42 * signals + 13 * size.leaves

@@ -16,7 +16,13 @@ from edgetwin.classifier_model import (
     Run,
     Sensing,
 )
-from edgetwin.diagnose.channels import calibrated, plain_channel, table_channels, waveform_channels
+from edgetwin.diagnose.channels import (
+    calibrated,
+    is_log,
+    plain_channel,
+    table_channels,
+    waveform_channels,
+)
 from edgetwin.diagnose.features import SAMPLES_PER_CYCLE
 from edgetwin.diagnose.labels import find_classes
 from edgetwin.diagnose.phases import NOMINAL_FREQUENCIES, fundamental, nearest
@@ -36,7 +42,7 @@ class Choices:
 
     also: tuple[str, ...] = ()  # columns to read as they are, whatever they look like
     ignore: tuple[str, ...] = ()
-    table: bool = False  # read even three-phase columns as they are
+    table: bool = False  # judge each row alone, by its columns as they are
     rate: float | None = None  # Hz, of the device; by default the records' own
     normal: str | None = None
     multi_label: bool | None = None
@@ -127,7 +133,7 @@ def _waveform_sensing(
         )
         if source.voltage or source.current:
             raise InputError(f"{first.source}: {names} {reason}. --table reads them as they are.")
-        log.info("%s %s, so each row is judged alone.", names, reason)
+        log.info("%s %s, so they are read as plain columns.", names, reason)
         return None
     if found < 0:
         log.info("The phases turn in the order A, C, B, so B and C change places.")
@@ -151,7 +157,10 @@ def _table_sensing(
     if not channels:
         raise InputError(f"{first.source} has no column of measurements to learn from.")
     log.info("Columns: %s.", ", ".join(channel.column for channel in channels))
-    return Sensing(channels=tuple(channels), sample_rate=rate_of(first) or choices.rate)
+    if history := not choices.table and is_log(recordings, channels, label):
+        log.info("The rows follow each other in time, so running means are features too.")
+    rate = rate_of(first) or choices.rate
+    return Sensing(channels=tuple(channels), sample_rate=rate, history=history)
 
 
 def _prepared(

@@ -4,6 +4,7 @@ Most samples of a waveform say what their neighbours say. A quick pilot model fi
 are hard; those are kept, the easy ones are thinned, and weights undo the bias.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,16 +12,20 @@ import numpy as np
 from lightgbm import Booster
 
 from edgetwin.arrays import Array, IntArray
-from edgetwin.classifier_model import HELD_OUT, TRAINING, VALIDATION, Classes
+from edgetwin.classifier_model import TRAINING, VALIDATION, Classes, Run, Sensing
 from edgetwin.diagnose.boosting import FIRST_SETTINGS, Examples, boost
 from edgetwin.diagnose.dataset import Dataset
 from edgetwin.diagnose.features import WARMING, compute_features, feature_names
-from edgetwin.diagnose.focal_loss import probabilities
+from edgetwin.diagnose.focal_loss import probabilities, verdicts
+from edgetwin.diagnose.metrics import macro_f1
+from edgetwin.diagnose.variation import varied_runs
 from edgetwin.errors import InputError
 
-ROWS = {TRAINING: 24_000, VALIDATION: 12_000}
+ROWS = {TRAINING: 40_000, VALIDATION: 20_000}
 PILOT_ROWS = 12_000
 PILOT_ROUNDS = 10
+VARIATION_PRICE = 0.02  # the most macro-F1 that the pilot may lose by it
+_PILOT_SETTINGS = {**FIRST_SETTINGS, "gamma": 0, "learning_rate": 0.6, "min_data_in_leaf": 2}
 _EASY = 0.02  # the hardness credited to a row that the pilot is sure of
 
 
@@ -37,35 +42,35 @@ class Problem:
 
 
 def draw_problem(dataset: Dataset, seed: int) -> tuple[Problem, Booster]:
-    """The rows to train and tune on, and the pilot that chose them."""
-    random = np.random.default_rng(seed)
-    classes = dataset.classes
-    every = {part: _all_rows(dataset, part) for part in ROWS}
-    training = every[TRAINING]
-    after_change = np.convolve(np.diff(training.truth, prepend=0) != 0, np.ones(32))
-    guess = np.minimum(after_change[: len(training.truth)], 1) / 4
-    first = _drawn(training, guess, PILOT_ROWS, random)
-    settings = {**FIRST_SETTINGS, "gamma": 0, "learning_rate": 0.6, "min_data_in_leaf": 2}
-    pilots = list(islice(boost(classes, first, {**settings, "extra_trees": 0}, seed), PILOT_ROUNDS))
-    if not pilots:
-        raise InputError("No column tells the classes apart. Check the labels, or record more.")
-    pilot = pilots[-1]
-    drawn = [
-        _drawn(rows, _hardness(pilot, classes, rows), ROWS[part], random)
-        for part, rows in every.items()
-    ]
-    return Problem(classes, *drawn), pilot
+    """The rows to train and tune on, and the pilot that chose them.
+
+    They come from varied runs, unless that costs accuracy on the real validation rows, as it
+    does where the size of a current is itself the fault.
+    """
+    random, classes = np.random.default_rng(seed), dataset.classes
+    runs: Sequence[Run] = dataset.runs
+    pilot = _pilot(classes, _all_rows(dataset.sensing, runs, TRAINING), seed)
+    if varied := varied_runs(dataset, random):
+        rival = _pilot(classes, _all_rows(dataset.sensing, varied, TRAINING), seed)
+        real = _all_rows(dataset.sensing, runs, VALIDATION).thinned(ROWS[VALIDATION])
+        if _f1(rival, classes, real) >= _f1(pilot, classes, real) - VARIATION_PRICE:
+            runs, pilot = varied, rival
+
+    def drawn(part: int) -> Examples:
+        rows = _all_rows(dataset.sensing, runs, part)
+        return _drawn(rows, _hardness(pilot, classes, rows), ROWS[part], random)
+
+    return Problem(classes, drawn(TRAINING), drawn(VALIDATION)), pilot
 
 
-def _all_rows(dataset: Dataset, part: int) -> Examples:
-    assert part != HELD_OUT
-    names = tuple(feature_names(dataset.sensing))
-    most = sum(np.count_nonzero(run.parts == part) for run in dataset.runs)
+def _all_rows(sensing: Sensing, runs: Sequence[Run], part: int) -> Examples:
+    names = tuple(feature_names(sensing))
+    most = sum(np.count_nonzero(run.parts == part) for run in runs)
     values, truth = np.empty((most, len(names)), np.float32), np.empty(most, np.int16)
     count = 0
-    for run in dataset.runs:
+    for run in runs:
         if (chosen := run.parts == part).any():
-            features = compute_features(dataset.sensing, run)
+            features = compute_features(sensing, run)
             rows = np.flatnonzero(chosen & (features.status & WARMING == 0))
             values[count : count + len(rows)] = features.values[rows]
             truth[count : count + len(rows)] = np.asarray(run.truth)[rows]
@@ -73,6 +78,21 @@ def _all_rows(dataset: Dataset, part: int) -> Examples:
     if not count:
         raise InputError("The runs are too short: the features need over half a cycle of each.")
     return Examples(names, values[:count], truth[:count], np.ones(count))
+
+
+def _pilot(classes: Classes, training: Examples, seed: int) -> Booster:
+    """A small model, trained with most care on the rows just after a change of label."""
+    changed = np.convolve(np.diff(training.truth, prepend=0) != 0, np.ones(32))
+    guess = np.minimum(changed[: len(training.truth)], 1) / 4
+    rows = _drawn(training, guess, PILOT_ROWS, np.random.default_rng(seed))
+    if grown := list(islice(boost(classes, rows, _PILOT_SETTINGS, seed), PILOT_ROUNDS)):
+        return grown[-1]
+    raise InputError("No column tells the classes apart. Check the labels, or record more.")
+
+
+def _f1(pilot: Booster, classes: Classes, rows: Examples) -> float:
+    scores = np.asarray(pilot.predict(rows.values, raw_score=True, num_threads=1))
+    return macro_f1(classes, rows.truth, verdicts(scores, classes.multi_label), rows.weights)
 
 
 def _hardness(pilot: Booster, classes: Classes, examples: Examples) -> Array:

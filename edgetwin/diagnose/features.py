@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from functools import cache
 
@@ -15,6 +15,8 @@ from edgetwin.native.sources import render, runtime
 from edgetwin.native.toolchain import host_library
 
 FEATURE_RUNTIME = ("et_fixed.h", "et_features.h")
+TABLE_RUNTIME = ("et_fixed.h", "et_features_table.h")
+STATISTICS = ("mean", "wobble")  # each is et_running_<name>
 SAMPLES_PER_CYCLE = (8, 4096)  # the least and the most
 WARMING, OUT_OF_RANGE = 1, 2  # bits of a sample's status, as in et_alarm.h
 LEVEL = "v_level"  # the feature that `Sensing.least_level` bounds
@@ -68,29 +70,42 @@ def waveform_inputs(sensing: Sensing) -> tuple[str, ...]:
     return tuple(name for name in INPUTS if any(c.role == name for c in sensing.channels))
 
 
-def plain_feature(channel: int) -> str:
-    """The name of the feature that is simply a channel. Users' names never reach LightGBM."""
-    return f"channel_{channel}"
+def column_features(sensing: Sensing) -> dict[str, tuple[int, str]]:
+    """The features of plain columns: for each name, its channel and its statistic, if any.
+
+    The names are ours, since users' text must not reach LightGBM or the C.
+    """
+    return {
+        f"channel_{k}_{statistic}".rstrip("_"): (k, statistic)
+        for statistic in ("", *(STATISTICS if sensing.history else ()))
+        for k in range(sensing.waveforms, len(sensing.channels))
+    }
 
 
 def feature_names(sensing: Sensing) -> list[str]:
     """Every feature on offer."""
-    plain = map(plain_feature, range(sensing.waveforms, len(sensing.channels)))
-    return [*waveform_features(waveform_inputs(sensing)), *plain]
+    return [*waveform_features(waveform_inputs(sensing)), *column_features(sensing)]
 
 
-def feature_title(sensing: Sensing, name: str) -> str:
-    """A feature's name for the user."""
-    return {plain_feature(k): c.column for k, c in enumerate(sensing.channels)}.get(name, name)
+def feature_titles(sensing: Sensing, names: Iterable[str]) -> list[str]:
+    """Features' names for the user."""
+    titles = {
+        name: f"{sensing.channels[k].column} {statistic}".rstrip()
+        for name, (k, statistic) in column_features(sensing).items()
+    }
+    return [titles.get(name, name) for name in names]
 
 
 def compute_features(sensing: Sensing, run: Run, names: Sequence[str] | None = None) -> Features:
     """The features `names` (default: all) of each row of `run`, from a fresh start."""
-    counts = sensing.counts(run.samples)
+    counts = np.ascontiguousarray(sensing.counts(run.samples))
     offered = feature_names(sensing)
     values = np.empty((len(run), len(offered)), np.float32)
-    plain = counts[:, sensing.waveforms :]
-    values[:, len(offered) - plain.shape[1] :] = plain
+    if sensing.history:
+        _fill_history(counts, values)
+    else:
+        plain = counts[:, sensing.waveforms :]
+        values[:, len(offered) - plain.shape[1] :] = plain
     warming = _fill_waveforms(sensing, run.frequency, counts, values) if sensing.waveforms else 0
 
     low, high = np.array([(c.low, c.high) for c in sensing.channels], np.int32).T
@@ -127,3 +142,15 @@ def _library(inputs: tuple[str, ...]) -> ctypes.CDLL:
     library = host_library({"features.c": source, **runtime(*FEATURE_RUNTIME)})
     library.run.restype = ctypes.c_int64
     return library
+
+
+def _fill_history(counts: Counts, values: NDArray[np.float32]) -> None:
+    memory = np.zeros((len(STATISTICS), counts.shape[1], 3), np.int32)
+    rows, columns = map(ctypes.c_int64, counts.shape)
+    _table_library().run(counts.ctypes, rows, columns, memory.ctypes, values.ctypes)
+
+
+@cache
+def _table_library() -> ctypes.CDLL:
+    source = render("classifier_table_host.c.j2", statistics=STATISTICS)
+    return host_library({"table.c": source, **runtime(*TABLE_RUNTIME)})

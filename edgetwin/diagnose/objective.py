@@ -1,7 +1,7 @@
 """What a search maximises: a model's merit on the validation rows as it grows to the budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -16,7 +16,7 @@ from edgetwin.diagnose.examples import Problem
 from edgetwin.diagnose.focal_loss import focal_loss, verdicts
 from edgetwin.diagnose.metrics import macro_f1
 
-STEPS = 8  # a trial reports after each eighth of the device's budget
+STEPS = 8  # a trial reports after each eighth of the trees' budget
 MAX_ROUNDS = 160
 PROBED_ROWS = 400  # whose paths through the trees stand for the worst sample's
 LOSS_WEIGHT = 0.05  # between models of like F1, the better calibrated alarms sooner
@@ -67,17 +67,25 @@ class Objective:
             if self.estimator(size).share_of(self.limit) > 1:
                 break
             cost, rounds = self.estimator(size), rounds + 1
-            reached = int(STEPS * max(cost.share_of(self.limit), rounds / MAX_ROUNDS))
+            reached = int(STEPS * max(self._spent(size), rounds / MAX_ROUNDS))
             if reached > step:
                 step = reached
                 yield point(booster), booster
         if rounds > scored:
-            step = min(step + 1, STEPS + 1)
+            step += 1
             yield point(booster), booster
 
     @cached_property
     def _binned(self) -> Dataset:
         return self.problem.training.binned()
+
+    def _spent(self, size: Size) -> float:
+        """The trees' share of what the features leave of the budget."""
+        features = frozenset(self.problem.training.names)
+        floor = self.estimator(Size(features=features))
+        return (self.estimator(replace(size, features=features)) - floor).share_of(
+            self.limit - floor
+        )
 
     def _point(self, step: int, rounds: int, scores: Array, cost: Cost) -> Point:
         classes, rows = self.problem.classes, self.problem.validation

@@ -10,7 +10,7 @@ from edgetwin.classifier_model import Classifier
 from edgetwin.diagnose.boosting import Examples
 from edgetwin.diagnose.cost import Cost
 from edgetwin.diagnose.explanation import contributions
-from edgetwin.diagnose.features import feature_title
+from edgetwin.diagnose.features import feature_titles
 from edgetwin.diagnose.journal import Trial
 from edgetwin.diagnose.metrics import Scores
 from edgetwin.plotting import figure
@@ -61,7 +61,7 @@ def plot_decisions(classifier: Classifier, examples: Examples, path: Path) -> No
     """A SHAP decision plot for each class: how the features build its samples' scores."""
     classes, sensing = classifier.description.classes, classifier.description.sensing
     booster = Booster(model_str=classifier.trees)
-    titles = np.array([feature_title(sensing, name) for name in examples.names])
+    titles = np.array(feature_titles(sensing, examples.names))
     members = classes.members(examples.truth)
     present = np.flatnonzero(members.any(axis=0))
     columns = min(len(present), 3 if len(present) < 13 else 6)

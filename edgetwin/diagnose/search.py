@@ -13,6 +13,7 @@ from edgetwin.diagnose.journal import Journal, Trial, champion
 from edgetwin.diagnose.objective import Objective, Point
 
 TUNING_SHARE = 0.6  # of the effort, before any feature is dropped
+STALLED = 100  # trials without a better one, after which more would only fit the validation rows
 STAGE_TRIALS = 4  # after each drop
 PATIENCE = 2  # drops in a row that may fail to help
 NEGLIGIBLE = 0.003  # features below this share of the SHAP values go with the weakest
@@ -93,7 +94,8 @@ def _plan(
     leader, best = champion(own), champion(trials)
     if leader is None or best is None or len(features) == 1:
         return stage, features
-    if len(own) < STAGE_TRIALS or spent < TUNING_SHARE:
+    tuning = stage == 0 and spent < TUNING_SHARE and len(trials) - leader.number < STALLED
+    if tuning or len(own) < STAGE_TRIALS:
         return stage, features
     if stage - best.stage >= PATIENCE:
         return None
@@ -124,7 +126,7 @@ def _resumed(trials: Sequence[Trial], seed: int) -> optuna.Study:
         direction="maximize",
         # A resumed search must not draw its first random points again.
         sampler=optuna.samplers.TPESampler(n_startup_trials=6, seed=seed + len(trials)),
-        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=3, reduction_factor=2),
+        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=2, reduction_factor=2),
     )
     for trial in trials:
         _enqueue(study, trial.settings)

@@ -5,8 +5,9 @@ a name must keep its meaning: add signals, never change one.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 INPUTS = ("voltage", "current")  # pointers to three samples each
 
@@ -25,7 +26,7 @@ class Signal:
     def is_line(self) -> bool:
         return self.kind == "et_stored *"
 
-    @property
+    @cached_property
     def needs(self) -> set[str]:
         return set(re.findall(r"(?<![.>\w])\w+", self.expression)) & {*INPUTS, *_CATALOGUE}
 
@@ -49,7 +50,7 @@ def _delayed(x: str, expression: str) -> list[Signal]:
 def _source(x: str, eighths: int) -> list[Signal]:
     """The voltage behind some share of a typical grid's inductance. No controller can hide it."""
     return [
-        Signal(f"{x}{tap}", "et_vector", f"et_behind(v{tap}, drop{tap}, {eighths})")
+        Signal(f"{x}{tap}", "et_vector", f"et_behind(mended{tap}, drop{tap}, {eighths})")
         for tap in ("", "_quarter", "_half")
     ]
 
@@ -114,9 +115,13 @@ _SIGNALS = [
     _feature("v0_now", "et_size(v0.x)", "zero-sequence voltage"),
     _feature("v0_peak", "et_length(v0.x, v0_quarter.x)", "its amplitude"),
     _feature("v0_rise", "v0_now - et_size(v0_half.x)", "its rise in half a cycle"),
+    *_delayed("mended", "et_mend(v, v_quarter, v0.x, v0_quarter.x)"),
+    *_steady("mended", "voltage without a failed sensor"),
+    *_quick("mended"),
     *_delayed("i", "et_clarke(current)"),
     *_steady("i", "current"),
     *_superimposed("i"),
+    *_jolt("i"),
     _feature("i0_level", "et_smooth(@, tuning, et_size(et_zero_sequence(current)))", "earth", 1),
     *_delayed("drop", "et_slope(i, i_stride, tuning->slope_gain)"),
     *_jolt("drop"),
@@ -144,27 +149,35 @@ _SIGNALS = [
     Signal(
         "disturbed",
         "int",
-        "!warming && (v_step > ET_UNIT / 12 || et_size(far_level - ET_UNIT) > ET_UNIT / 4"
+        "!warming && (v_step > ET_UNIT / 12 || et_size(far_level - ET_UNIT) > ET_UNIT / 6"
         " || v_level < ET_UNIT * 4 / 5 || far_unbalance > 100)",
     ),
     _feature("onset_jolt", "et_peak(@, disturbed, v_jolt)", "greatest jolt of this event", 1),
+    _feature("onset_dip", "et_peak(@, disturbed, -v_rise)", "its greatest fall in half a cycle", 1),
     _feature(
         "onset_excess",
-        "et_peak(@, disturbed, v_jolt - 2 * drop_jolt)",
-        "greatest jolt of this event that the current does not explain",
+        "et_peak(@, disturbed, v_jolt - 3 * i_jolt - drop_jolt)",
+        "its greatest jolt that the current does not explain",
         memory=1,
+    ),
+    _feature(
+        "onset_lead",
+        "et_latch(@, disturbed, et_share(i_step, v_step))",
+        "how far the current had moved when the voltage did",
+        memory=2,
     ),
 ]  # fmt: skip
 _CATALOGUE = {signal.name: signal for signal in _SIGNALS}
 
 
-def waveform_features(inputs: Collection[str]) -> list[str]:
+@cache
+def waveform_features(inputs: tuple[str, ...]) -> tuple[str, ...]:
     """The features that can be computed from `inputs`, some of INPUTS."""
     known = set(inputs)
     for signal in _SIGNALS:
         if signal.needs <= known:
             known.add(signal.name)
-    return [signal.name for signal in _SIGNALS if signal.meaning and signal.name in known]
+    return tuple(signal.name for signal in _SIGNALS if signal.meaning and signal.name in known)
 
 
 def needed_for(features: Iterable[str]) -> list[Signal]:

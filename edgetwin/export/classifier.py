@@ -12,7 +12,8 @@ from edgetwin.component import Component, Field, Harness, Interface, Options
 from edgetwin.diagnose.features import (
     FEATURE_RUNTIME,
     LEVEL,
-    plain_feature,
+    TABLE_RUNTIME,
+    column_features,
     tuning,
     waveform_inputs,
 )
@@ -44,7 +45,7 @@ def classifier_component(classifier: Classifier, options: Options, model: Path) 
     used = {description.features[k]: k for k in sorted(trees.used_features)}
     if sensing.least_level:
         used.setdefault(LEVEL, len(description.features))
-    plain = {plain_feature(k): k - sensing.waveforms for k in range(len(sensing.channels))}
+    plain = column_features(sensing)
     tunings = {f: asdict(tuning(sensing, f)) for f in sensing.frequencies}
     values = {
         "name": name,
@@ -58,13 +59,14 @@ def classifier_component(classifier: Classifier, options: Options, model: Path) 
         "signals": needed_for(used),
         "width": len(description.features) + 1,
         "waveform_features": [(k, feature) for feature, k in used.items() if feature not in plain],
-        "plain_features": [(k, plain[feature]) for feature, k in used.items() if feature in plain],
+        "plain_features": [(k, *plain[feature]) for feature, k in used.items() if feature in plain],
         "level": used.get(LEVEL),
     }
     files = {
         f"{name}.h": render("classifier.h.j2", **values),
         f"{name}.c": render("classifier.c.j2", **values),
         **trees.files,
+        **runtime(*(TABLE_RUNTIME if sensing.history else ())),
         **runtime(*ALARM_RUNTIME, *(FEATURE_RUNTIME if sensing.waveforms else ())),
     }
     return Component(_interface(sensing), model, files, _harness(name, sensing), ("m2cgen",))

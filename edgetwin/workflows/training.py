@@ -14,7 +14,7 @@ from edgetwin.component import Options
 from edgetwin.diagnose.boosting import FIRST_SETTINGS
 from edgetwin.diagnose.cost import Cost
 from edgetwin.diagnose.dataset import Choices, Dataset, extend_dataset, load_dataset
-from edgetwin.diagnose.features import feature_title
+from edgetwin.diagnose.features import feature_titles
 from edgetwin.diagnose.fitting import Budget, Fitted, fit
 from edgetwin.diagnose.inference import diagnose_runs
 from edgetwin.diagnose.journal import Journal, write_trials
@@ -137,6 +137,7 @@ def _read(
 def _scored(dataset: Dataset, fitted: Fitted, earlier: Classifier | None, trials: int) -> Training:
     runs = [run for run in dataset.runs if np.any(run.parts == HELD_OUT)]
     description, classes = fitted.classifier.description, dataset.classes
+    titles = feature_titles(dataset.sensing, fitted.importance)
     previous = None
     if earlier is not None:
         old = earlier.description.classes
@@ -155,7 +156,7 @@ def _scored(dataset: Dataset, fitted: Fitted, earlier: Classifier | None, trials
         sum(int(np.count_nonzero(run.parts == HELD_OUT)) for run in runs),
         tuple(dict.fromkeys(run.name for run in runs)),
         fitted.cost,
-        {feature_title(dataset.sensing, k): share for k, share in fitted.importance.items()},
+        dict(zip(titles, fitted.importance.values(), strict=True)),
         trials,
         dataset.doubts,
     )

@@ -209,6 +209,32 @@ ET_INLINE int32_t et_alignment(et_shape shape)
     return (shape.x * (((cosine * cosine) >> 8) - 3072)) >> 10;
 }
 
+/* Which of a vector's three phase values is the smallest: 0, 1 or 2. */
+ET_INLINE int et_least_phase(et_vector v)
+{
+    const int32_t y = (v.y * 7094) >> 12; /* sqrt(3) */
+    const int32_t a = et_size(2 * v.x), b = et_size(y - v.x), c = et_size(y + v.x);
+    return a <= b && a <= c ? 0 : b <= c ? 1 : 2;
+}
+
+/* Three wires have no zero sequence, so any that is measured is the error of one sensor: the one
+ * in step with it. This is v with that phase rebuilt from the other two. */
+ET_INLINE et_vector et_mend(et_vector v, et_vector v_before, int32_t zero, int32_t zero_before)
+{
+    const int phase = et_least_phase(et_vector_of((zero * v_before.x - zero_before * v.x) >> 12,
+                                                  (zero * v_before.y - zero_before * v.y) >> 12));
+    const int32_t y = (zero * 7094) >> 12;
+    return et_vector_of(phase ? v.x + zero : v.x - 2 * zero, phase ? v.y + (phase == 1 ? -y : y) : v.y);
+}
+
+/* The value that x had when `event` began; x itself between events. */
+ET_INLINE int32_t et_latch(int32_t *memory, int event, int32_t x)
+{
+    memory[0] = event && memory[1] ? memory[0] : x;
+    memory[1] = event;
+    return memory[0];
+}
+
 /* The greatest x since `hold` was last 0. */
 ET_INLINE int32_t et_peak(int32_t *peak, int hold, int32_t x)
 {
