@@ -36,7 +36,7 @@ INTEGER_HELPER = (
 
 @pytest.fixture(scope="module")
 def exports(demo, tree_model, tmp_path_factory):
-    """Firmware by name, for cortex-m4: each kind of model, plain and portable, for speed and size."""
+    """Firmware by name: each kind of model, plain and portable, for speed and for size."""
     folder, ours = tmp_path_factory.mktemp("exports"), [demo / "swing", demo / "classifier"]
     bare = [tree_model, demo / "swing" / "trajectory_quantised.tflite"]
     choices = {
@@ -100,7 +100,7 @@ def test_portable_source_has_no_8_bit_type_and_no_sizeof(exports):
     for name in ("ours_portable", "bare_portable"):
         for path in exports[name].folder.glob("[lh]*/*.[ch]"):
             code = re.sub(r'/\*.*?\*/|"(\\.|[^"\\])*"', "", path.read_text(), flags=re.S)
-            code = re.sub(r"#ifdef ET_OWN_IMAGE.*?#else", "", code, flags=re.S)
+            code = re.sub(r"#ifdef ET_OWN_IMAGE.*#else", "", code, flags=re.S)
             code = re.sub(r"const char ?\*|sizeof\(et_state_alone\)", "", code)  # names; a report
             assert not re.findall(r"\bu?int8_t|\bchar\b|\bsizeof\b|\bdouble\b", code), path.name
 
