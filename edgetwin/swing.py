@@ -73,6 +73,10 @@ class Swing:
         slope: Array = ends * a * np.cos(across) - np.abs(ends) * self.g * np.sin(across)
         return slope @ self.incidence
 
+    def springs(self, a: Array) -> Array:
+        """The sum of each bus's line strengths: the most that its own `stiffness` can be."""
+        return np.asarray(np.abs(a) @ np.abs(self.incidence) * ~self.metered)
+
     def residual(
         self, delta: Any, omega: Any, alpha: Any, parameters: Any, power: Any, xp: Any = np
     ) -> Any:

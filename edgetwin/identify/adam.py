@@ -10,10 +10,11 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 from edgetwin.identify.collocation import Solution, solve
-from edgetwin.identify.loss import Record, Weighting
+from edgetwin.identify.loss import Weighting
 from edgetwin.identify.pinn import Pinn
 from edgetwin.identify.pinn_network import Tensor, TrajectoryNetwork
 from edgetwin.identify.quiet_tensorflow import tf
+from edgetwin.identify.record import Record
 from edgetwin.identify.windows import Window
 from edgetwin.progress import progress
 

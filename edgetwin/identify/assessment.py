@@ -6,12 +6,12 @@ import numpy as np
 
 from edgetwin.arrays import Array, Mask
 from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Record
-from edgetwin.identify.noise import FLOOR, Noise, noise_after_fit, white_level
+from edgetwin.identify.noise import autocorrelation
+from edgetwin.identify.record import Record
 
-MOST_UNEXPLAINED = 0.02  # RMS, as a share of the channel's swing
+MOST_UNEXPLAINED = 0.01  # RMS, as a share of the channel's swing
 MOST_RELATIVE_STD = 1 / 3  # beyond it, three standard deviations reach zero
-_LAGS = range(4, 13)  # frames: a sensor's filter has forgotten by then, a wrong model has not
+_LAGS = np.arange(8, 25)  # frames: a sensor's filter has forgotten by then, a wrong model has not
 KINDS = (("angle", "rad"), ("speed", "rad/s"))
 
 
@@ -37,21 +37,17 @@ def fitted_values(fit: Fit) -> Array:
     return np.stack([fit.angle, fit.speed])
 
 
-def final_noise(record: Record, fit: Fit) -> Noise:
-    """The noise and the outliers, as the fit's own residuals show them."""
-    return noise_after_fit(record.values, fitted_values(fit), FLOOR * record.ranges)
-
-
 def residuals(record: Record, fit: Fit) -> tuple[Residual, ...]:
     """One entry for each measured channel."""
-    time, noise = record.measurements.time, final_noise(record, fit)
-    left, swings = record.values - fitted_values(fit), _swings(record, record.values, noise.used)
+    time, noise = record.measurements.time, record.noise(fitted_values(fit))
+    left, swings = record.values - fitted_values(fit), _swings(record, noise.used)
     swings = np.maximum(swings, 0.1 * swings.max(axis=1, keepdims=True)).clip(1e-9)
     found = []
     for bus, kind in zip(*np.nonzero(noise.used.any(axis=1).T), strict=True):
         used = noise.used[kind, :, bus]
         residual = left[kind, used, bus]
         structure = _structure(residual, noise.std[kind, used, bus])
+        structure = np.sqrt(max(structure**2 - 3 * record.floor[kind, bus] ** 2, 0))
         found.append(
             Residual(
                 record.swing.buses[bus],
@@ -77,23 +73,20 @@ def determined(record: Record, fit: Fit) -> Mask:
     size[count + buses :] = np.maximum(size[count + buses :], 0.05 * strongest)
     known = std < MOST_RELATIVE_STD * size
     known[damping] &= known[:count] | (std < MOST_RELATIVE_STD * np.abs(fit.parameters))[damping]
-    return np.asarray(known & _excited(record, fit))
+    # A bus that follows its neighbours far faster than the frames come shows neither m nor d.
+    m, d, a = swing.split(fit.parameters)
+    nyquist = np.pi / record.step
+    seen = np.abs(d) * nyquist + m * nyquist**2 > 0.05 * swing.springs(a)
+    known[: count + buses] &= np.concatenate([seen[swing.machines], seen])
+    return np.asarray(known & record.moves)
 
 
-def _excited(record: Record, fit: Fit) -> bool:
-    """Whether anything moved. A swing that is fitted to noise can still have a sharp frequency."""
-    noise, fitted = final_noise(record, fit), fitted_values(fit)
-    level = np.sqrt(np.mean(noise.std**2, axis=1))
-    fitted_energy = (_swings(record, fitted, noise.used) / level) ** 2 * noise.used.sum(axis=1)
-    return bool(fitted_energy.sum() > 30 + 10 * len(fit.parameters))
-
-
-def _swings(record: Record, values: Array, used: Mask) -> Array:
+def _swings(record: Record, used: Mask) -> Array:
     """(2, buses): the RMS of each speed about its mean, and of each angle about its drift."""
     swings = np.zeros(record.ranges.shape)
     for kind, bus in zip(*np.nonzero(used.sum(axis=1) > 2), strict=True):
         rows = used[kind, :, bus]
-        time, trace = record.measurements.time[rows], values[kind, rows, bus]
+        time, trace = record.measurements.time[rows], record.values[kind, rows, bus]
         swings[kind, bus] = np.std(
             trace - np.polynomial.Polynomial.fit(time, trace, 1 - kind)(time)
         )
@@ -103,8 +96,17 @@ def _swings(record: Record, values: Array, used: Mask) -> Array:
 def _structure(residual: Array, std: Array) -> float:
     """The RMS of the part of a residual that cannot be noise."""
     rms, scaled = float(np.sqrt(np.mean(residual**2))), residual / std
-    if np.sqrt(np.mean(scaled**2)) > 6 * white_level(scaled):
+    if len(residual) < 8:
+        return 0.0
+    if rms > 10 * np.sqrt(np.mean(np.diff(residual, 2) ** 2) / 6):
         return rms
-    lags = [lag for lag in _LAGS if lag < len(scaled) / 2]
-    memory = max((abs(scaled[lag:] @ scaled[:-lag]) for lag in lags), default=0) / (scaled @ scaled)
-    return rms * float(np.sqrt(memory)) if memory * np.sqrt(len(scaled)) > 5 else 0.0
+    chance, lags = 1 / np.sqrt(len(scaled)), _LAGS[len(scaled) / 2 > _LAGS]
+    memory = min(
+        max((abs(autocorrelation(trace, lag)) for lag in lags), default=0)
+        for trace in (residual, scaled)
+    )
+    # Undoing the neighbours' correlation whitens filtered noise. On a smooth error under white
+    # noise it overshoots, and neighbours come out opposed.
+    undone = scaled[1:] - autocorrelation(scaled, 1) * scaled[:-1]
+    unlike_noise = memory > 0.6 or autocorrelation(undone, 1) < -2.5 * chance
+    return rms * float(np.sqrt(memory)) if memory > 5 * chance and unlike_noise else 0.0

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from edgetwin.arrays import Array
-from edgetwin.identify.fit import Fit
+from edgetwin.identify.fit import Fit, widened
 from edgetwin.identify.levenberg_marquardt import Point, minimise
-from edgetwin.identify.loss import Basis, Record, Weighting, WindowLoss, swing_rows
+from edgetwin.identify.loss import Basis, Weighting, WindowLoss, swing_rows
 from edgetwin.identify.noise import Noise, variance_inflation
+from edgetwin.identify.record import Record
 from edgetwin.identify.unknowns import Unknowns
 
 _NEARLY_LINEAR = 0.05  # a correction, as a share of the motion, that needs no second look
@@ -43,12 +44,14 @@ class Solution:
     covariance: Array
     noise: Noise  # as it weighed the data
     history: Array  # (steps, parameters)
+    cost: float  # χ²
+    doubt: Array | float = 0.0  # least standard deviations, from what the curvature cannot show
 
     def as_fit(self, record: Record) -> Fit:
         fitted = self.motion.at_frames()
         inflation = variance_inflation(record.values, fitted, self.noise)
         (angle, speed), (angle_std, speed_std) = fitted, self.noise.std
-        covariance = inflation * self.covariance
+        covariance = widened(inflation * self.covariance, self.doubt)
         return Fit(self.parameters, covariance, angle, speed, angle_std, speed_std, self.history)
 
 
@@ -76,11 +79,21 @@ class _Sweep:
         return best[::-1]
 
 
-def solve(motion: Motion, weighting: Weighting, steps: int, tolerance: float = 1e-3) -> Solution:
-    """Descend from `motion` and the weighting's parameters, to within `tolerance` in χ²."""
+def solve(
+    motion: Motion,
+    weighting: Weighting,
+    steps: int,
+    tolerance: float = 1e-3,
+    held: int | None = None,
+) -> Solution:
+    """Descend from `motion` and the weighting's parameters, to within `tolerance` in χ².
+
+    The parameter whose index is `held` stays as it is.
+    """
     record = weighting.record
     losses = [WindowLoss.of(basis, weighting) for basis in motion.bases]
     scale = Unknowns.around(record.swing, weighting.parameters, record.duration)
+    free = np.arange(len(scale.centre)) != held
 
     def at(unknowns: Array, coefficients: Sequence[Array]) -> Point[list[Array]]:
         parameters = scale.parameters(unknowns)
@@ -91,7 +104,7 @@ def solve(motion: Motion, weighting: Weighting, steps: int, tolerance: float = 1
                 break
         latest[:] = [sweep]
         residual = scale.with_prior(unknowns, -sweep.reduced[:, -1])
-        jacobian = scale.jacobian(unknowns, sweep.reduced[:, :-1])
+        jacobian = scale.jacobian(unknowns, sweep.reduced[:, :-1] * free)
 
         def accept() -> Array:  # factors are large, so only the last accepted point keeps its own
             accepted[:] = latest
@@ -113,7 +126,7 @@ def solve(motion: Motion, weighting: Weighting, steps: int, tolerance: float = 1
     end = path[-1]
     covariance = scale.covariance(end.unknowns, end.jacobian())
     found = Motion(motion.bases, end.state)
-    return Solution(found, history[-1], covariance, weighting.noise, history)
+    return Solution(found, history[-1], covariance, weighting.noise, history, end.cost)
 
 
 def _moved(bases: Sequence[Basis], before: Sequence[Array], after: Sequence[Array]) -> float:
@@ -136,9 +149,11 @@ def _sweep(
     carried = np.zeros((0, states + shared))
     factors = []
     for index, (loss, own) in enumerate(zip(losses, coefficients, strict=True)):
+        weight, loosening = loss.physics.at(parameters)
         residual, in_own, in_parameters = swing_rows(
-            loss.swing, loss.basis, loss.physics, own, parameters
+            loss.swing, loss.basis, weight, own, parameters
         )
+        in_parameters += residual[:, None] * loosening.T.reshape(in_parameters.shape)
         size, physics = own.size, len(residual)
         rows = np.zeros((physics + states + len(carried), size + states + shared), order="F")
         rows[:physics, :size] = in_own

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from edgetwin.arrays import Array
 
 
@@ -16,3 +18,8 @@ class Fit:
     angle_noise: Array  # (frames, buses): each measurement's standard deviation, as learnt
     speed_noise: Array
     history: Array  # (steps, parameters): the estimates as the method went
+
+
+def widened(covariance: Array, least: Array | float) -> Array:
+    """`covariance`, with no standard deviation below `least`."""
+    return covariance + np.diag(np.maximum(np.square(least) - np.diag(covariance), 0))

@@ -15,11 +15,11 @@ from edgetwin.folder import cache_folder, check_writable
 from edgetwin.identify import assessment
 from edgetwin.identify.assessment import Residual
 from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Record
-from edgetwin.identify.methods import Method, Optimizer, Training, load_method
+from edgetwin.identify.methods import Method, Optimizer, Outcome, Training, load_method
 from edgetwin.identify.model_folder import write_model, write_plots
 from edgetwin.identify.plots import plot_residuals
 from edgetwin.identify.preparation import prepare
+from edgetwin.identify.record import Record
 from edgetwin.identify.start import find_start
 from edgetwin.progress import progress
 
@@ -83,7 +83,8 @@ def identify(
         with progress("Finding a start"):
             rough = find_start(frames)
         _check_fit(frames, rough.as_fit(frames), plots, _WRONG_MODEL.format(record, network))
-        outcome = run(frames, rough, training)
+        still = Outcome(rough.as_fit(frames), "step")
+        outcome = run(frames, rough, training) if frames.moves else still
     seconds = time.perf_counter() - began
     residuals = _check_fit(frames, outcome.fit, plots, _WRONG_METHOD.format(record))
     determined = assessment.determined(frames, outcome.fit)

@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from edgetwin.arrays import Array
-from edgetwin.identify.noise import Noise, ranges
-from edgetwin.identify.windows import Grid, Window, power_noise
-from edgetwin.measurements import Measurements
+from edgetwin.identify.noise import Noise
+from edgetwin.identify.record import Record
+from edgetwin.identify.windows import Grid, Window
 from edgetwin.swing import Swing
 
 # How much more a departure from the equations costs than the same departure from the data.
@@ -23,41 +23,6 @@ from edgetwin.swing import Swing
 _SMOOTH_TRUST, _ROUGH_TRUST = 30.0, 5.0
 _SMOOTH_SHARE = 0.6  # of the number of functions
 _LEAST_DECAY = 1e-7  # pins what nothing else does, such as the common angle under speeds alone
-
-
-@dataclass(frozen=True)
-class Record:
-    """Measurements, and what the fits derive from them once."""
-
-    measurements: Measurements
-
-    @cached_property
-    def swing(self) -> Swing:
-        return Swing.of(self.measurements.network)
-
-    @cached_property
-    def values(self) -> Array:
-        """(2, frames, buses): angles, then speeds."""
-        return np.stack([self.measurements.angle, self.measurements.speed])
-
-    @cached_property
-    def ranges(self) -> Array:
-        return ranges(self.values)
-
-    @cached_property
-    def step(self) -> float:
-        """The usual time between frames (s)."""
-        return float(np.median(np.diff(self.measurements.time)))
-
-    @cached_property
-    def duration(self) -> float:
-        """Seconds of measurement, gaps aside."""
-        return self.step * len(self.measurements.time)
-
-    @cached_property
-    def power_density(self) -> Array:
-        """(buses,), p.u. √s: noise on a measured power, which the equations cannot beat."""
-        return np.asarray(power_noise(self.measurements.power) * np.sqrt(self.step))
 
 
 @dataclass(frozen=True)
@@ -123,22 +88,19 @@ class Weighting:
         share = np.where(np.arange(basis.size) < 2, _LEAST_DECAY, max(basis.decay, _LEAST_DECAY))
         return np.outer(self.anchor(basis.window) * np.sqrt(basis.window.length), share)
 
-    def physics(self, basis: Basis) -> Array:
-        """(orders, buses): the weight of each component of the swing residual."""
-        swing, duration = self.record.swing, self.record.duration
-        m, d, a = (np.abs(part) for part in swing.split(self.parameters))
+    def physics(self, basis: Basis) -> "ResidualWeights":
+        swing, window = self.record.swing, basis.window
         order = np.arange(basis.grid.orders)[:, None]
-        frequency = 2 * (order + 1) / basis.window.length
-        springs = a @ np.abs(swing.incidence) * ~swing.metered
-        even = self.sharpness(basis.window, frequency) / (d + m * frequency + springs / frequency)
+        frequency = 2 * (order + 1) / window.length
         # At worst a residual meets only damping, and the drift it starts lasts the whole record.
-        slowest = np.where(order < 2, np.minimum(2 / duration, frequency), frequency)
-        keenest = self.sharpness(basis.window, slowest).max(axis=1, keepdims=True)
-        worst = keenest / (d + m / duration)
+        slowest = np.where(order < 2, np.minimum(2 / self.record.duration, frequency), frequency)
+        keenest = self.sharpness(window, slowest).max(axis=1, keepdims=True)
         rough = np.clip((order / basis.size - _SMOOTH_SHARE) / 0.2, 0, 1)
-        firm = (_SMOOTH_TRUST * worst) ** (1 - rough) * (_ROUGH_TRUST * even) ** rough
-        weight = even ** (1 - self.firmness) * firm**self.firmness
-        return np.asarray(1 / np.hypot(1 / weight, self.record.power_density))
+        firm = self.firmness * (1 - rough)
+        trust = _SMOOTH_TRUST**firm * _ROUGH_TRUST ** (self.firmness * rough)
+        sharpness = trust * keenest**firm * self.sharpness(window, frequency) ** (1 - firm)
+        springs = swing.springs(swing.split(self.parameters)[2])
+        return ResidualWeights(self.record, frequency, springs, sharpness, firm)
 
     def joint(self, window: Window) -> Array:
         """(states,): the weight of a jump in the state at the start of `window`."""
@@ -161,13 +123,41 @@ class Weighting:
 
 
 @dataclass(frozen=True)
+class ResidualWeights:
+    """The weight of each component of a window's swing residual, as the parameters change.
+
+    A residual power counts by the motion that it would cause. With fixed weights, a fit could
+    loosen the equations, and follow the noise, just by shrinking inertia and damping.
+    """
+
+    record: Record
+    frequency: Array  # (orders, 1), rad/s
+    springs: Array  # (buses,), p.u./rad
+    sharpness: Array  # (orders, buses)
+    firm: Array  # (orders, 1): 1 reckons with the least impedance, 0 with the likely one
+
+    def at(self, parameters: Array) -> tuple[Array, Array]:
+        """(orders, buses), and the slope of its logarithm: (parameters, orders, buses)."""
+        swing, duration, firm = self.record.swing, self.record.duration, self.firm
+        m, d, _ = swing.split(parameters)
+        least = d**2 + (m / duration) ** 2
+        likely = d**2 + (m * self.frequency) ** 2 + (self.springs / self.frequency) ** 2
+        slack = least**firm * likely ** (1 - firm) / self.sharpness**2
+        variance = slack + self.record.power_density**2
+        in_m = m * (firm / duration**2 / least + (1 - firm) * self.frequency**2 / likely)
+        in_d = d * (firm / least + (1 - firm) / likely)
+        has_m, has_d, _ = swing.split(np.eye(len(parameters))[:, None])
+        return variance**-0.5, -(has_m * in_m + has_d * in_d) * slack / variance
+
+
+@dataclass(frozen=True)
 class WindowLoss:
     """One window's terms. Coefficients are (functions, buses), and flatten bus by bus."""
 
     swing: Swing
     basis: Basis
     data: Array  # (buses, functions + 1, functions + 1): triangular; data and decay, squeezed
-    physics: Array  # (orders, buses)
+    physics: ResidualWeights
     joint: Array  # (states,)
 
     @classmethod

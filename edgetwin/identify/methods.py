@@ -1,15 +1,15 @@
 """The identification methods, behind one signature."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from edgetwin.errors import InputError, suggestion
 from edgetwin.identify.collocation import Solution
-from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Record
+from edgetwin.identify.fit import Fit, widened
 from edgetwin.identify.ode import fit_ode
+from edgetwin.identify.record import Record
 from edgetwin.identify.ukf import fit_ukf
 
 if TYPE_CHECKING:
@@ -77,11 +77,16 @@ def _pinn(record: Record, start: Solution, training: Training) -> Outcome:
 
 
 def _ukf(record: Record, start: Solution, _: Training) -> Outcome:
-    return Outcome(fit_ukf(record.measurements, start.as_fit(record)), "frame")
+    return Outcome(_doubted(fit_ukf(record.measurements, start.as_fit(record)), start), "frame")
 
 
 def _ode(record: Record, start: Solution, _: Training) -> Outcome:
-    return Outcome(fit_ode(record, start.as_fit(record)), "step")
+    return Outcome(_doubted(fit_ode(record, start.as_fit(record)), start), "step")
+
+
+def _doubted(fit: Fit, start: Solution) -> Fit:
+    """Rival minima and bent valleys belong to the record, whatever the method."""
+    return replace(fit, covariance=widened(fit.covariance, start.doubt))
 
 
 _RUNNERS: dict[str, Runner] = {"pinn": _pinn, "ukf": _ukf, "ode": _ode}

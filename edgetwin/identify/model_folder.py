@@ -11,9 +11,9 @@ from edgetwin.filter_setup import FILTER_FILE
 from edgetwin.folder import writing_folder
 from edgetwin.identified_model import Estimates, IdentifiedModel, write_identified
 from edgetwin.identify import plots
-from edgetwin.identify.loss import Record
 from edgetwin.identify.methods import Outcome
 from edgetwin.identify.quantise import write_networks
+from edgetwin.identify.record import Record
 from edgetwin.identify.ukf_commissioning import commission
 from edgetwin.progress import progress
 

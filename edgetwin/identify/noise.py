@@ -11,11 +11,12 @@ from scipy.special import comb
 
 from edgetwin.arrays import Array, Mask
 
-FLOOR = 1e-4  # of a channel's range: no record is trusted further than this
+_FLOOR = 1e-4  # of a channel's range: no record is trusted further than this
 _OUTLIER = 4.5  # standard deviations
 _QUANTILE, _GAUSSIAN_QUANTILE = 0.75, 1.1503  # of |x|
 # σ ∝ √(knee² + (value / peak)²): the first knee is additive noise, the last proportional.
-_KNEES = np.array([1e3, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.007])
+_KNEES = np.array([1e3, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.007, 1e-4])
+_LEAST_KNEE = 0.007  # for weights: near a zero crossing the fit's own error outweighs the noise
 _EVIDENCE = 4.0  # log-likelihood by which another knee must beat additive noise
 
 
@@ -39,6 +40,16 @@ def ranges(values: Array) -> Array:
         if trace.size:
             spans[channel] = np.ptp(trace[~_spikes(trace)])
     return np.maximum(spans, np.maximum(1e-2 * spans.max(axis=1, keepdims=True), 1e-6))
+
+
+def noise_floor(values: Array, spans: Array) -> Array:
+    """(2, buses): a small share of `spans`, or the rounding error where values repeat."""
+    floor = _FLOOR * spans
+    for channel in np.ndindex(floor.shape):
+        trace = _trace(values, channel)
+        if 1 < len(levels := np.unique(trace)) < 0.8 * len(trace):
+            floor[channel] = max(floor[channel], np.diff(levels).min() / np.sqrt(12))
+    return floor
 
 
 def white_level(trace: Array) -> float:
@@ -70,16 +81,29 @@ def noise_after_fit(values: Array, fitted: Array, floor: Array) -> Noise:
             residual = values[kind, seen, bus] - model[seen]
             peak = max(np.abs(model).max(), 1e-300)
             knee, level, outliers = _likeliest(residual, model[seen] / peak, floor[kind, bus])
-            std[kind, :, bus] = np.maximum(level * np.hypot(knee, model / peak), floor[kind, bus])
+            std[kind, :, bus] = np.maximum(
+                level * np.hypot(max(knee, _LEAST_KNEE), model / peak), floor[kind, bus]
+            )
             used[kind, seen, bus] = ~outliers
     return Noise(std, used)
 
 
-def correlation(residual: Array) -> float:
-    """The correlation of neighbouring residuals, or 0 where chance would explain it."""
+def autocorrelation(residual: Array, lag: int) -> float:
+    """The correlation of residuals that are `lag` frames apart."""
     power = residual @ residual
-    value = float(residual[1:] @ residual[:-1] / power) if power else 0.0
-    return value if value * np.sqrt(len(residual)) > 4 else 0.0
+    return float(residual[lag:] @ residual[:-lag] / power) if power else 0.0
+
+
+def any_signal(values: Array, floor: Array) -> bool:
+    """Whether some channel varies more smoothly than white noise does."""
+    for channel in np.ndindex(floor.shape):
+        trace = _trace(values, channel)
+        trace = trace[~_spikes(trace)]
+        if len(trace) > 3 and (spread := np.std(trace)) > floor[channel]:
+            smooth = autocorrelation(trace - trace.mean(), 1) * np.sqrt(len(trace)) > 4
+            if smooth or spread > 3 * white_level(trace):
+                return True
+    return False
 
 
 def variance_inflation(values: Array, fitted: Array, noise: Noise) -> float:
@@ -88,7 +112,7 @@ def variance_inflation(values: Array, fitted: Array, noise: Noise) -> float:
     for kind, bus in np.ndindex(2, values.shape[2]):
         channel = kind, noise.used[kind, :, bus], bus
         scaled = (values[channel] - fitted[channel]) / noise.std[channel]
-        if neighbours := correlation(scaled):
+        if (neighbours := autocorrelation(scaled, 1)) * np.sqrt(len(scaled)) > 4:
             run = min((1 + neighbours) / (1 - neighbours), len(scaled))
             worst = max(worst, run * float(np.mean(scaled**2)))
     return worst
@@ -118,12 +142,19 @@ def _likeliest(residual: Array, size: Array, floor: float) -> tuple[float, float
     scaled = residual / shapes
     around = median_filter(residual, 11, mode="mirror")
     lone = np.minimum(np.abs(residual - around), np.abs(residual))
-    level = np.quantile(np.abs(scaled), _QUANTILE, axis=1, keepdims=True) / _GAUSSIAN_QUANTILE
-    for _ in range(3):
-        kept = lone <= _OUTLIER * np.maximum(level * shapes, floor)
-        level = np.sqrt(
-            np.sum(scaled**2 * kept, 1, keepdims=True) / kept.sum(1, keepdims=True).clip(1)
+    telling = shapes >= min(_LEAST_KNEE, np.abs(size).max())  # not a tail that has died away
+    level = (
+        np.array(
+            [
+                [np.quantile(np.abs(row[rows]), _QUANTILE)]
+                for row, rows in zip(scaled, telling, strict=True)
+            ]
         )
+        / _GAUSSIAN_QUANTILE
+    )
+    for _ in range(3):
+        kept = lone <= _OUTLIER * np.maximum(level * np.maximum(shapes, _LEAST_KNEE), floor)
+        level = np.sqrt(np.mean(scaled**2, axis=1, keepdims=True, where=kept & telling))
     std = np.maximum(level * shapes, floor)
     surprise = np.sum(np.log(std) + np.minimum((residual / std) ** 2, _OUTLIER**2) / 2, axis=1)
     surprise[1:] += _EVIDENCE

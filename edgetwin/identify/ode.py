@@ -8,8 +8,8 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.levenberg_marquardt import Point, minimise
-from edgetwin.identify.loss import Record
-from edgetwin.identify.noise import FLOOR, Noise, noise_after_fit, variance_inflation
+from edgetwin.identify.noise import Noise, variance_inflation
+from edgetwin.identify.record import Record
 from edgetwin.identify.unknowns import Unknowns
 from edgetwin.identify.windows import Window, smooth_power, stretches
 from edgetwin.integration import integrate
@@ -27,7 +27,7 @@ def fit_ode(record: Record, start: Fit) -> Fit:
     fitted, parameters, history = np.stack([start.angle, start.speed]), start.parameters, []
     with progress("Fitting the integrated equations", 2) as advance:
         for _ in range(2):
-            noise = noise_after_fit(record.values, fitted, FLOOR * record.ranges)
+            noise = record.noise(fitted)
             scale = Unknowns.around(swing, parameters, record.duration)
             path = _descend(record, parts, noise, scale, states)
             end = path[-1]

@@ -15,10 +15,10 @@ from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion, Solution, solve
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.levenberg_marquardt import Point, minimise
-from edgetwin.identify.loss import Basis, Record, Weighting, swing_rows
-from edgetwin.identify.noise import FLOOR, noise_after_fit
+from edgetwin.identify.loss import Basis, Weighting, swing_rows
 from edgetwin.identify.pinn_layout import lay_out
 from edgetwin.identify.pinn_network import TrajectoryNetwork, staircase
+from edgetwin.identify.record import Record
 from edgetwin.identify.start import tolerance
 from edgetwin.identify.windows import Grid
 from edgetwin.progress import progress
@@ -67,11 +67,13 @@ def train_pinn(
         solution = solve(Motion(bases, outputs), weighting, steps=30)
         history.append(solution.history)
 
-        noise = noise_after_fit(record.values, solution.motion.at_frames(), FLOOR * record.ranges)
+        noise = record.noise(solution.motion.at_frames())
         solution = solve(solution.motion, Weighting(record, noise, solution.parameters, 1), 30)
     for network, output in zip(networks, solution.motion.coefficients, strict=True):
         network.output.assign(output)
-    solution = replace(solution, history=np.vstack([start.history, *history, solution.history]))
+    solution = replace(
+        solution, history=np.vstack([start.history, *history, solution.history]), doubt=start.doubt
+    )
     return Pinn(networks, solution.as_fit(record))
 
 
@@ -87,7 +89,7 @@ def _follow(basis: Basis, angle: Array) -> Array:
 def _train_hidden(network: TrajectoryNetwork, basis: Basis, weighting: Weighting) -> None:
     """Steps on the hidden layers, with the output layer solved anew at each (Kaufman, 1975)."""
     swing, parameters, grid = weighting.record.swing, weighting.parameters, basis.grid
-    physics, anchor = weighting.physics(basis), weighting.anchor(basis.window)
+    physics, anchor = weighting.physics(basis).at(parameters)[0], weighting.anchor(basis.window)
     decay, buses = weighting.decay(basis).ravel(), len(swing.buses)
     angle = basis.at_points[0] @ network.output.numpy()
     m, d, a = swing.split(parameters)

@@ -9,8 +9,8 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion
-from edgetwin.identify.loss import Record
 from edgetwin.identify.pinn_network import TrajectoryNetwork, staircase
+from edgetwin.identify.record import Record
 from edgetwin.identify.windows import Window, graded, stretches
 
 _GRADINGS = (0.0, 3.0, 6.0, 9.0, 12.0)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from edgetwin.arrays import Array, Mask
-from edgetwin.identify.assessment import KINDS, final_noise, fitted_values
+from edgetwin.identify.assessment import KINDS, fitted_values
 from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Record
+from edgetwin.identify.record import Record
 from edgetwin.plotting import figure
 
 _MOST_LABELS = 16
@@ -34,7 +34,7 @@ def plot_fit(path: Path, record: Record, fit: Fit) -> None:
 
 def plot_residuals(path: Path, record: Record, fit: Fit) -> None:
     """Measured less fitted, with outliers marked at the edge of the panel."""
-    time, used = record.measurements.time, final_noise(record, fit).used
+    time, used = record.measurements.time, record.noise(fitted_values(fit)).used
     left = record.values - fitted_values(fit)
     kinds = np.flatnonzero(used.any(axis=(1, 2)))
     with figure(path) as drawing:

@@ -8,8 +8,9 @@ from numpy.polynomial import legendre
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 from edgetwin.identify.collocation import Motion
-from edgetwin.identify.loss import Basis, Record, Weighting
-from edgetwin.identify.noise import Noise
+from edgetwin.identify.loss import Basis, Weighting
+from edgetwin.identify.noise import Noise, white_level
+from edgetwin.identify.record import Record
 from edgetwin.identify.windows import Grid, Window, stretches
 
 _TERMS, _POINTS, _ORDERS = 20, 30, 22
@@ -69,15 +70,19 @@ def refined(motion: Motion, weighting: Weighting, tolerance: float) -> Motion:
     unless they are so small that they may be following the noise."""
     record = weighting.record
     pairs = list(zip(motion.bases, motion.coefficients, strict=True))
-    speeds = speed_ranges(motion)
+    speeds, (m, d, _) = speed_ranges(motion), record.swing.split(weighting.parameters)
     room = most_windows(record) - len(pairs)
     bases, coefficients = [], []
     for basis, own in pairs:
         window = basis.window
         tail = np.sqrt(np.mean((basis.at_points[1, :, -3:] @ own[-3:]) ** 2, axis=0))
         seen = tail * weighting.sharpness(window, 2 * _TERMS / window.length) * window.length**0.5
-        coarse = (tail > tolerance * speeds) & (seen > 1)
-        if not coarse.any() or window.length < record.step or room < 1:
+        shaken = record.power_density / np.hypot(d, m * _TERMS / window.length) / window.length**0.5
+        coarse = (tail > tolerance * speeds) & (seen > 1) & (tail > 3 * shaken)
+        # Only a decay at the start of a stretch can be faster than the frames.
+        elapsed = window.start - record.measurements.time[window.stretch.start]
+        shortest = np.clip(elapsed, record.step / 4, 6 * record.step)
+        if not coarse.any() or window.length < shortest or room < 1:
             bases.append(basis)
             coefficients.append(own)
             continue
@@ -113,8 +118,9 @@ def _follow(record: Record, noise: Noise, basis: Basis) -> tuple[Array, float]:
             rows = basis.at_frames[used][:, :terms] * weight[:, None]
             measured = record.values[:, frames, bus][used] * weight
             coefficients[:terms, bus] = np.linalg.lstsq(rows, measured, rcond=1e-4)[0]
-            left = np.abs(rows @ coefficients[:terms, bus] - measured)
-            misfit = max(misfit, np.median(left) / 0.6745 * np.sqrt(count / max(count - terms, 1)))
+            left = rows @ coefficients[:terms, bus] - measured
+            size = np.median(np.abs(left)) / 0.6745 * np.sqrt(count / max(count - terms, 1))
+            misfit = max(misfit, size / max(1, 0.8 * white_level(left)))  # noise varies in time
     return coefficients, misfit
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from edgetwin.errors import InputError
-from edgetwin.identify.loss import Record
+from edgetwin.identify.record import Record
 from edgetwin.identify.windows import power_steps
 from edgetwin.measurements import Measurements, measure
 from edgetwin.network import read_network

@@ -4,19 +4,24 @@ The data are smoothed, linear regression on the swing equation gives rough param
 equations are then trusted more in stages (generalised profiling; Ramsay et al., 2007).
 """
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from edgetwin.arrays import Array
 from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion, Solution, solve
 from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Record, Weighting, swing_rows
-from edgetwin.identify.noise import FLOOR, Noise, noise_after_fit, noise_before_fit
+from edgetwin.identify.loss import Weighting, swing_rows
+from edgetwin.identify.noise import Noise, noise_before_fit, white_level
+from edgetwin.identify.profiles import profiled_std
+from edgetwin.identify.record import Record
 from edgetwin.identify.unknowns import Unknowns
 from edgetwin.measurements import Measurements
 
 _COARSE = 3e-3  # of each channel's range: the least noise that the search assumes
-_TRIES_ALL_SEEN, _TRIES_SOME_HIDDEN = 3, 10
+_SEARCH_WORK = 6000  # searches × windows × buses², where a bus is not measured
 
 
 def starting_fit(measurements: Measurements) -> Fit:
@@ -26,33 +31,63 @@ def starting_fit(measurements: Measurements) -> Fit:
 
 
 def find_start(record: Record) -> Solution:
-    """The best of a few searches, which end with the first that leaves only noise."""
-    noise = noise_before_fit(record.values, _COARSE * record.ranges)
+    """The best of several searches. Where every angle is measured, the first nearly always fits."""
+    noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
     motion = polynomials.smooth(record, noise)
     typical = _typical(record, motion)
-    guess = _regress(record, motion, typical)
-    hidden = np.isnan(record.values[0]).all(axis=0).any()
-    random = np.random.default_rng(0)
-    found = []
-    for attempt in range(_TRIES_SOME_HIDDEN if hidden else _TRIES_ALL_SEEN):
-        solution = _search(record, motion, noise, guess)
-        found.append((_misfit(record, solution), solution))
-        if found[-1][0] < 1.5:
+    unseen = np.isnan(record.values).all(axis=1)
+    m, d, _ = record.swing.split(np.eye(len(typical)))
+    doubtful = (m + d) @ unseen.all(axis=0) > 0
+    guess = typical if unseen[0].any() else _regress(record, motion, typical)
+    random, work = np.random.default_rng(0), len(motion.bases) * len(record.swing.buses) ** 2
+    tries = int(np.clip(_SEARCH_WORK // work, 2, 24)) if doubtful.any() else 3
+    found: list[_Found] = []
+    for attempt in range(tries):
+        found.append(_Found.of(record, _sharpen(record, _search(record, motion, noise, guess))))
+        best = min(found, key=lambda each: each.surprise)
+        settled = best.leaves_only_noise and (attempt >= 3 or not doubtful.any())
+        if settled or not record.moves:
             break
-        guess = typical * np.exp(random.normal(0, min(attempt, 1.2), len(typical)))
-    return sharpen(record, min(found, key=lambda pair: pair[0])[1])
+        spread = np.where(doubtful, 1.5, 0.5 if doubtful.any() else min(attempt, 1))
+        guess = typical * np.exp(spread * random.normal(size=len(typical)))
+    # Another minimum that fits as well leaves the parameters that differ in doubt.
+    rivals = [each.solution for each in found if each.surprise < best.surprise + 4.5]
+    apart = np.array([rival.parameters - best.solution.parameters for rival in rivals])
+    doubt = np.maximum(np.abs(apart).max(axis=0) / 2, profiled_std(record, best.solution))
+    return replace(best.solution, doubt=doubt)
 
 
-def sharpen(record: Record, solution: Solution, steps: int = 30) -> Solution:
-    """Learn the noise from the residuals, and cut windows until the motion is resolved."""
-    for turn in range(8):
+@dataclass(frozen=True)
+class _Found:
+    solution: Solution
+    surprise: float  # minus the log-likelihood
+    leaves_only_noise: bool
+
+    @classmethod
+    def of(cls, record: Record, solution: Solution) -> Self:
         fitted = solution.motion.at_frames()
-        noise = noise_after_fit(record.values, fitted, FLOOR * record.ranges)
+        noise = record.noise(fitted)
+        scaled = ((record.values - fitted) / noise.std).transpose(0, 2, 1)
+        traces = [scaled[k, b, noise.used[k, :, b]] for k, b in np.ndindex(record.floor.shape)]
+        white = all(
+            np.std(trace) < 2 * white_level(trace) or np.mean(trace**2) < 0.1
+            for trace in traces
+            if len(trace) > 2
+        )
+        surprise = np.nansum(np.log(noise.std).transpose(0, 2, 1) + np.minimum(scaled**2, 20) / 2)
+        return cls(solution, float(surprise), white)
+
+
+def _sharpen(record: Record, solution: Solution) -> Solution:
+    """Learn the noise from the residuals, and cut windows until the motion is resolved."""
+    most = 3 * len(solution.motion.bases) + 10
+    for turn in range(8):
+        noise = record.noise(solution.motion.at_frames())
         before = Weighting(record, solution.noise, solution.parameters, 1)
         motion = polynomials.refined(solution.motion, before, tolerance(record, solution))
-        if turn > 1 and len(motion.bases) == len(solution.motion.bases):
+        if turn > 1 and not len(solution.motion.bases) < len(motion.bases) <= most:
             break
-        solution = solve(motion, Weighting(record, noise, solution.parameters, 1), steps, 1e-2)
+        solution = solve(motion, Weighting(record, noise, solution.parameters, 1), 30, 1e-2)
     return solution
 
 
@@ -80,14 +115,6 @@ def _search(record: Record, motion: Motion, noise: Noise, parameters: Array) -> 
                 solution = solve(finer, Weighting(record, noise, parameters, firmness), 10, 0.1)
                 motion, parameters = solution.motion, solution.parameters
     return solution
-
-
-def _misfit(record: Record, solution: Solution) -> float:
-    """The worst channel's typical residual, as a multiple of the noise seen before the fit."""
-    noise = solution.noise
-    left = np.abs(record.values - solution.motion.at_frames()) / noise.std
-    channels = zip(*np.nonzero(noise.used.any(axis=1)), strict=True)
-    return max(np.median(left[k, noise.used[k, :, b], b]) / 0.6745 for k, b in channels)
 
 
 def _typical(record: Record, motion: Motion) -> Array:
@@ -123,7 +150,4 @@ def _regress(record: Record, motion: Motion, typical: Array) -> Array:
         rows.append((mix @ both).reshape(-1, len(typical) + 1))
     table = np.vstack(rows)
     ratio = 1 - np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=1e-6)[0]
-    has_angle = ~np.isnan(record.values[0]).all(axis=0)
-    if not has_angle.all():
-        return typical
     return np.asarray(typical * np.clip(np.where(ratio > 0, ratio, 0.3), 0.02, 50))

@@ -29,8 +29,8 @@ class GridEvent(Settings):
     """Changes that take effect at `time`, and that a frame at that very time already shows."""
 
     time: float = Field(0, ge=0)  # s
-    power: dict[str, float] = {}  # new set-points, by bus
-    parameters: dict[str, float] = {}  # new values, such as m_1
+    power: dict[str, float] = Field(default_factory=dict)  # new set-points, by bus
+    parameters: dict[str, float] = Field(default_factory=dict)  # new values, such as m_1
     trip: tuple[Name, Name] | None = None  # opens the lines between two buses
 
 
@@ -43,10 +43,12 @@ class GridSettings(Settings):
     rate: float = Field(100, gt=0)  # frames/s
     start: Literal["rest", "steady"] = "rest"  # all angles zero, or the equilibrium
     parameters: dict[str, float]
-    power: dict[str, float] = {}  # first set-points, by bus, in place of the network file's
+    power: dict[str, float] = Field(
+        default_factory=dict
+    )  # first set-points, by bus, in place of the network file's
     noise: GridNoise = GridNoise()
     events: tuple[GridEvent, ...] = Field((), alias="event")
-    hil: dict[str, Any] = {}  # for `edgetwin hil`
+    hil: dict[str, Any] = Field(default_factory=dict)  # for `edgetwin hil`
 
 
 @dataclass(frozen=True)
