@@ -64,7 +64,8 @@ class DenseNetwork(BaseModel, frozen=True, allow_inf_nan=False):
         """Seeded rows over the inputs' ranges, beginning with both ends."""
         unit = np.random.default_rng(seed).uniform(-1, 1, (count, len(self.inputs)))
         unit[0], unit[1] = -1, 1
-        return np.clip(Span.of(self.input_ranges).from_unit(unit), *np.array(self.input_ranges).T)
+        low, high = np.array(self.input_ranges).T
+        return np.asarray(np.clip(Span.of(self.input_ranges).from_unit(unit), low, high))
 
     def error_shares(self, outputs: Array, expected: Array) -> Array:
         """Each row's worst error, as a share of that output's range."""

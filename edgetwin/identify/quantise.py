@@ -12,6 +12,7 @@ from edgetwin.litert import ModelWriter, run_float
 
 MAX_ROWS = 4000
 HEADROOM = 1.25  # of a tensor's range over what the sample reaches
+MAX_OUTPUT_GAIN = 16  # the outputs share 16 bits, of which this costs four
 TANH_FLAT = 8.0  # beyond this, tanh is 1 to 16 bits
 
 
@@ -77,7 +78,7 @@ def _float_model(network: DenseNetwork) -> bytes:
         value = writer.operator(
             "FULLY_CONNECTED", [value, *constants], output, fusedActivationFunction=0
         )
-    return writer.content([entry], [_write_exit(writer, network, value)])
+    return writer.content([entry], [_write_exit(writer, network, value, 1.0)])
 
 
 def _quantised_model(network: DenseNetwork, sample: Array) -> bytes:
@@ -89,6 +90,10 @@ def _quantised_model(network: DenseNetwork, sample: Array) -> bytes:
     value = writer.operator("QUANTIZE", [value], writer.tensor("int16", shape, step))
     exact = rounded = Span.of(network.input_ranges).to_unit(sample)
     layers = network.unit_layers()
+    # Each output is scaled so that its weights fill 8 bits; the float exit undoes that.
+    largest = np.abs(layers[-1][0]).max(axis=0) + 1e-9
+    gain = np.minimum(largest.max() / largest, MAX_OUTPUT_GAIN)
+    layers[-1] = layers[-1][0] * gain, layers[-1][1] * gain
     for index, (weights, bias) in enumerate(layers):
         hidden, shape = index < len(layers) - 1, (1, len(bias))
         sums = exact @ weights + bias
@@ -107,7 +112,7 @@ def _quantised_model(network: DenseNetwork, sample: Array) -> bytes:
         if hidden:
             value = writer.operator("TANH", [value], writer.tensor("int16", shape, step), 3)
     value = writer.operator("DEQUANTIZE", [value], writer.tensor("float32", shape), 3)
-    return writer.content([entry], [_write_exit(writer, network, value)])
+    return writer.content([entry], [_write_exit(writer, network, value, gain)])
 
 
 def _refit(inputs: Array, sums: Array, weights: Array) -> tuple[Array, float, Array]:
@@ -138,9 +143,10 @@ def _write_entry(writer: ModelWriter, network: DenseNetwork) -> tuple[int, int]:
     return entry, _write_with(writer, "MUL", centred, 1 / span.half)
 
 
-def _write_exit(writer: ModelWriter, network: DenseNetwork, value: int) -> int:
+def _write_exit(writer: ModelWriter, network: DenseNetwork, value: int, gain: Array | float) -> int:
     span = Span.of(network.output_ranges)
-    return _write_with(writer, "ADD", _write_with(writer, "MUL", value, span.half), span.middle)
+    scaled = _write_with(writer, "MUL", value, span.half / gain)
+    return _write_with(writer, "ADD", scaled, span.middle)
 
 
 def _write_with(writer: ModelWriter, operator: str, value: int, constants: Array) -> int:

@@ -14,7 +14,8 @@ from edgetwin.verify.comparison import Comparison, Replay, Verdict
 FLOAT_TOLERANCE = 1e-4  # as a share of each output's range
 FLOAT_NOISE = 2.0**-20  # of a float32 result, relative to its size: a few roundings
 ROWS = 1000
-MAX_PRODUCTS = 50_000_000  # a large network gets fewer seeded rows
+FEW_ROWS = 30  # fewer do not show an output's range
+MAX_WORK = 10_000_000  # in multiplications; a large network gets fewer seeded rows
 
 
 def check(replay: Replay) -> Comparison:
@@ -35,7 +36,7 @@ def check(replay: Replay) -> Comparison:
         quantity, tolerance = "output", 0.0
     else:
         quantity, tolerance = "share of an output's range", FLOAT_TOLERANCE
-        errors /= _ranges(reference)
+        errors /= _ranges(graph, reference)
     worst = errors.max(axis=1)
     verdict = Verdict("LiteRT", quantity, float(worst.max()), tolerance)
     columns = _columns("output", graph.outputs)
@@ -47,8 +48,11 @@ def _is_integer(graph: Graph) -> bool:
     return all(op.output.dtype != "float32" or op.name == "DEQUANTIZE" for op in graph.operators)
 
 
-def _ranges(reference: Array) -> Array:
+def _ranges(graph: Graph, reference: Array) -> Array:
     """Of each output. One that hardly moves is held to float32's own precision instead."""
+    if len(reference) < FEW_ROWS:
+        seeded = run_reference(graph.content, _seeded_inputs(graph))
+        reference = np.vstack([reference, _real(graph.outputs, seeded)])
     finite = np.where(np.isfinite(reference), reference, np.nan)
     low, high = np.fmin.reduce(finite), np.fmax.reduce(finite)
     floor = np.maximum(abs(low), abs(high)) * FLOAT_NOISE / FLOAT_TOLERANCE
@@ -86,8 +90,11 @@ def _given_inputs(graph: Graph, data: Path) -> list[Values]:
 
 def _seeded_inputs(graph: Graph) -> list[Values]:
     """Both ends of each input's range, then rows of every size from the whole range down."""
-    products = sum(tensor.size for operator in graph.operators for tensor in operator.inputs)
-    count = min(ROWS, max(20, MAX_PRODUCTS // max(products, 1)))
+    work = 50 * sum(tensor.size for tensor in (*graph.inputs, *graph.outputs)) + sum(
+        op.output.size * (op.inputs[1].shape[1] if op.name == "FULLY_CONNECTED" else 20)
+        for op in graph.operators
+    )
+    count = min(ROWS, max(FEW_ROWS, MAX_WORK // work))
     rng = np.random.default_rng(0)
     inputs = []
     for tensor in graph.inputs:

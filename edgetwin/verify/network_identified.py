@@ -48,7 +48,7 @@ def check(replay: Replay) -> Comparison:
 
 
 def _inputs(network: DenseNetwork, data: Path | None) -> tuple[Array, str]:
-    """The user's rows if they are this network's inputs, or else seeded ones; as float32 holds them."""
+    """The user's rows if they are this network's inputs, or else seeded ones; in float32."""
     rows, note = network.spread_inputs(ROWS), ""
     rows[:, 0] = np.linspace(*network.input_ranges[0], ROWS)
     if data is not None:

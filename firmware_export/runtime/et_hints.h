@@ -10,7 +10,16 @@
 #define ET_WORD_ALIGNED
 #endif
 
-/* Unroll the next loop wholly; it must have a constant count, of 16 at most. */
+/* For a function that is mostly branches, which optimisers otherwise copy many times over. */
+#if defined(__clang__)
+#define ET_COMPACT ET_NOINLINE __attribute__((minsize))
+#elif defined(__GNUC__)
+#define ET_COMPACT ET_NOINLINE __attribute__((optimize("Os", "no-thread-jumps")))
+#else
+#define ET_COMPACT ET_NOINLINE
+#endif
+
+/* Before a loop: unroll it wholly (its count is a constant), or leave it as it is. */
 #if defined(__clang__)
 #define ET_UNROLL _Pragma("clang loop unroll(full)")
 #define ET_KEEP_LOOP _Pragma("clang loop unroll(disable)")

@@ -71,16 +71,16 @@ static inline int32_t et_rank(const int32_t *keys, uint32_t count, int32_t key)
     return (int32_t)(first - keys);
 }
 
-/* The same without a loop, where `count` is a constant of `steps` bits. */
-ET_INLINE int32_t et_rank_unrolled(const int32_t *keys, uint32_t count, int steps, int32_t key)
+/* The same without a loop, for a `count` of exactly `bits` bits, which is a constant. */
+ET_INLINE int32_t et_rank_unrolled(const int32_t *keys, uint32_t count, int bits, int32_t key)
 {
-    const int32_t *first = keys;
-    int step;
+    const uint32_t half = UINT32_C(1) << (bits - 1);
+    const int32_t *first = keys[half - 1u] < key ? keys + (count + 1u - half) : keys;
+    int bit;
     ET_UNROLL
-    for (step = 0; step < steps; ++step) {
-        const uint32_t left = count >> step;
-        if (first[left / 2u] < key) {
-            first += left - left / 2u;
+    for (bit = bits - 2; bit >= 0; --bit) {
+        if (first[(UINT32_C(1) << bit) - 1u] < key) {
+            first += UINT32_C(1) << bit;
         }
     }
     return (int32_t)(first - keys);

@@ -112,7 +112,7 @@ def _files(
 
 
 def _narrow(program: Program, values: Buffer, layers: Layers) -> tuple[Buffer, int]:
-    """Q15 in, with a scale for each neuron's weights. Returns the outputs and their fraction bits."""
+    """Q15 in, with a scale for each neuron. Returns the outputs and their fraction bits."""
     table = np.minimum(np.rint(32768 * np.tanh(np.arange(256) / 48)), 32767).astype(int).tolist()
     output_bits = 15 - int(math.log2(OUTPUT_ROOM))
     for index, (weights, bias) in enumerate(layers):

@@ -13,7 +13,7 @@ from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 from edgetwin.litert import Values
 
-MAX_BYTES = 16_000_000
+MAX_BYTES = 4_000_000
 MAX_ELEMENTS = 32_000  # of a tensor that is computed; these live on the stack
 MAX_OPERATORS = 2_000
 OPERATORS = {  # with the number of operands of each

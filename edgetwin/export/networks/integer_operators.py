@@ -56,10 +56,7 @@ def compile_sigmoid16(program: Program, operator: Operator) -> None:
 def compile_requantise16(program: Program, operator: Operator) -> None:
     """QUANTIZE, or one of the ReLUs, from 16 bits."""
     source, result = operator.inputs[0], operator.output
-    factor = source.scale / result.scale
-    if operator.name in LIMITS:
-        factor = float(np.float32(factor))
-    steps = Rescale(), Rescale(), rescale(factor, source.zero)
+    steps = Rescale(), Rescale(), rescale(source.scale / result.scale, source.zero)
     constants = _operands(program, steps, result, operator.name)
     values = program.read(source)
     program.call(HEADER, "et_requantise", values, constants, program.output(result), result.size)
@@ -88,7 +85,7 @@ def compile_softmax(program: Program, operator: Operator, beta: float) -> None:
     source, result = operator.inputs[0], operator.output
     depth = source.shape[-1]
     if source.dtype == "int16":
-        by = rescale(float(np.float32(source.scale * beta)) / (10 / 65535))
+        by = rescale(source.scale * beta / (10 / 65535))
         if by.left > 15:
             raise Unsupported(
                 f"its input's scale, {source.scale:.3g}, overflows LiteRT's arithmetic"

@@ -16,7 +16,7 @@ MAX_WIDENED_WEIGHTS = 8192
 
 
 def lower(graph: Graph, symbol: str, options: Options, types: Mapping[Tensor, str]) -> Program:
-    """`types` holds the C type of each of the graph's inputs and outputs, as the caller has them."""
+    """`types` holds the C type in which the caller has each input and output."""
     layers = (operator for operator in graph.operators if operator.name == "FULLY_CONNECTED")
     small = sum(layer.inputs[1].size for layer in layers) <= MAX_WIDENED_WEIGHTS
     program = Program(symbol, not (options.portable or (small and options.optimize == "speed")))

@@ -122,10 +122,8 @@ class Program:
                     slots.append(slot := [])
                 slot.append(buffer)
                 names[buffer] = f"t{slots.index(slot)}"
-        arrays = [
-            f"{slot[0].ctype} t{index}[{GROUP * groups(max(b.size for b in slot))}] ET_WORD_ALIGNED;"
-            for index, slot in enumerate(slots)
-        ]
+        sizes = [GROUP * groups(max(buffer.size for buffer in slot)) for slot in slots]
+        arrays = [f"{s[0].ctype} t{n}[{sizes[n]}] ET_WORD_ALIGNED;" for n, s in enumerate(slots)]
         lines = [text.format(*(names.get(b, b) for b in used)) for text, used in self._statements]
         return [*arrays, "uint32_t k;", *lines]
 
@@ -152,4 +150,4 @@ def padded(values: Values, *multiples: int) -> Values:
 
 def float_literal(value: object) -> str:
     """A C constant that reads back as the same float32."""
-    return np.format_float_scientific(np.array(value, np.float32)[()], trim="0") + "f"
+    return np.format_float_scientific(np.float32(str(value)), trim="0") + "f"

@@ -46,18 +46,17 @@ def softmax8_powers(by: Rescale) -> list[int]:
 
 def softmax16_powers() -> list[int]:
     """exp over -10..0, in Q15."""
-    return _table513(np.exp, -65535 * float(np.float32(10 / 65535)), 0.0)
+    return _table513(np.exp, -10.0, 0.0)
 
 
 def softmax16_reciprocals() -> list[int]:
     """1 / (1 + x) over 0..1, in Q15."""
-    return _table513(lambda x: 1 / (1 + x), 0.0, 65535 * float(np.float32(1 / 65535)))
+    return _table513(lambda x: 1 / (1 + x), 0.0, 1.0)
 
 
 def _table513(function: Callable[[Array], Array], low: float, high: float) -> list[int]:
     """Each entry gives up half of the error that interpolation makes midway to the next."""
-    gain = 65536 / (65535 * float(np.float32(2 / 65535)))
-    values = function(np.linspace(low, high, 1025)) * gain
+    values = function(np.linspace(low, high, 1025)) * 32768
     entries = rounded(values[::2])
     midway = rounded((values[2::2] + entries[:-1]) / 2) - rounded(values[1::2])
     entries[:-1] -= rounded(midway / 2)

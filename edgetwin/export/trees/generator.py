@@ -36,7 +36,7 @@ def generate_trees(
     fraction_bits: int | None = None,
     allow_wide: bool = False,
 ) -> TreeCode:
-    """Compile models, or their texts, that take the same `x`: int32_t, or float bits as uint32_t."""
+    """Compile models, or their texts, that share `x`: int32_t, or float bits as uint32_t."""
     ensembles = [parse_model(model) if isinstance(model, str) else model for model in models]
     scale = choose_scale(ensembles, fraction_bits)
     if scale.wide and not allow_wide:
@@ -49,12 +49,13 @@ def generate_trees(
         "symbol": symbol,
         "inputs": inputs,
         "score_bits": 64 if scale.wide else 32,
-        "bases": [score.base for score in forest.scores],
     }
     if optimize == "size" and any(score.trees for score in forest.scores):
         source = render("trees_table.h.j2", code=lay_out_table(forest, portable), **values)
     else:
-        source = render("trees_branches.h.j2", code=lay_out_branches(forest, symbol), **values)
+        source = render(
+            "trees_branches.h.j2", code=lay_out_branches(forest, symbol, inputs), **values
+        )
     return TreeCode(
         files={f"{symbol}.h": source, **runtime("et_fixed.h", "et_hints.h", "et_trees.h")},
         outputs=len(forest.scores),

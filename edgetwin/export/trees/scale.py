@@ -44,7 +44,7 @@ def score_tolerance(model: Ensemble) -> float:
 
 def integer_leaves(tree: Tree, fraction_bits: int) -> Array:
     """A tree's leaves above its lowest one, in whole steps."""
-    return np.rint(np.ldexp(tree.leaves - tree.leaves.min(), fraction_bits))
+    return np.asarray(np.rint(np.ldexp(tree.leaves - tree.leaves.min(), fraction_bits)))
 
 
 def integer_base(trees: Sequence[Tree], fraction_bits: int) -> int:
