@@ -67,7 +67,7 @@ class Sensing(BaseModel, frozen=True):
         limits = np.array([channel.max_count for channel in self.channels], np.float32)
         with np.errstate(over="ignore"):
             scaled = np.rint(samples / steps)
-        return np.minimum(np.maximum(scaled, -limits), limits).astype(np.int32)
+        return np.asarray(np.minimum(np.maximum(scaled, -limits), limits), np.int32)
 
 
 class Classes(BaseModel, frozen=True):
@@ -87,6 +87,10 @@ class Classes(BaseModel, frozen=True):
             return np.equal(verdicts[:, None], np.arange(len(self.names)))
         faults = (verdicts[:, None] & (1 << np.arange(self.scores, dtype=np.int32))) != 0
         return np.column_stack([verdicts == 0, faults])
+
+    def among(self, verdicts: IntArray) -> Mask:
+        """Which classes occur in `verdicts`."""
+        return np.asarray(self.members(np.unique(verdicts)).any(axis=0))
 
     def targets(self, verdicts: IntArray) -> Mask:
         """Which scores each verdict calls for: (rows, scores)."""

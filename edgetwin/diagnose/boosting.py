@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgetwin.arrays import Array, IntArray
-from edgetwin.classifier_model import SCORE_BITS, Classes
+from edgetwin.classifier_model import SCORE_BITS, Classes, Sensing
 from edgetwin.diagnose.focal_loss import class_weights, focal_loss
 
 Settings: TypeAlias = Mapping[str, float]
@@ -38,7 +38,6 @@ SEARCH_SPACE = {
     "feature_fraction": Range(0.3, 0.9, 0.6),
     "extra_trees": Range(0, 1, 0, whole=True),
 }
-FIRST_SETTINGS = {name: span.first for name, span in SEARCH_SPACE.items()}
 _OF_THE_LOSS = ("alpha", "gamma", "balance")
 _FIXED = {
     "objective": "none",
@@ -86,6 +85,12 @@ class Examples:
         return lightgbm.Dataset(
             self.values, self.truth, feature_name=list(self.names), params=_FIXED
         )
+
+
+def first_settings(sensing: Sensing) -> dict[str, float]:
+    """Where a search starts. Random thresholds stop trees from learning a few runs by heart."""
+    first = {name: span.first for name, span in SEARCH_SPACE.items()}
+    return first | {"extra_trees": int(sensing.waveforms > 0)}
 
 
 def boost(

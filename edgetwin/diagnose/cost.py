@@ -1,18 +1,26 @@
 """What a classifier costs on a Cortex-M4: measured by the caller, and estimated between."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgetwin.classifier_model import Classifier, Run
-from edgetwin.diagnose.features import STATISTICS
+from edgetwin.classifier_model import Classifier, Run, Sensing
+from edgetwin.diagnose.features import LEVEL, STATISTICS
 from edgetwin.diagnose.signals import needed_for
 
 if TYPE_CHECKING:
     from lightgbm import Booster
+
+# Roughly the instructions of the dearer primitives of et_features.h; any other takes about 5.
+_WORK = {
+    "mend": 60, "half_shape": 36, "alignment": 30, "clarke": 24, "change": 24, "smooth_shape": 22,
+    "behind": 20, "slope": 20, "flatness": 14, "length": 14, "half_mean": 12, "shape_of": 10,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -65,18 +73,18 @@ class Size:
 class Estimator:
     """Costs too quick to build for, scaled to agree with one that was measured."""
 
-    channels: int
+    sensing: Sensing
     scores: int
     instruction_scale: float = 1.0
     flash_scale: float = 1.0
 
     def __call__(self, size: Size) -> Cost:
-        signals = max(
-            len(needed_for(size.features)), sum(n.endswith(STATISTICS) for n in size.features)
-        )
-        instructions = 60 + 9 * self.channels + 30 * self.scores + 12 * signals
-        instructions += 3 * size.trees + 4 * int(np.max(size.paths))
-        flash = 500 + 16 * self.channels + 42 * signals + 13 * size.leaves
+        sensing, features = self.sensing, size.features
+        work = _signal_work(features | {LEVEL} if sensing.least_level else features)
+        work += 14 * sum(name.endswith(STATISTICS) for name in features)
+        work += 7 * len(sensing.channels) + (50 if sensing.waveforms else 0)
+        instructions = 70 + 32 * self.scores + work + 3 * size.trees + 4 * int(np.max(size.paths))
+        flash = 500 + 3 * work + 13 * size.leaves
         return Cost(round(instructions * self.instruction_scale), round(flash * self.flash_scale))
 
     def agreeing(self, size: Size, measured: Cost) -> Self:
@@ -87,6 +95,12 @@ class Estimator:
             instruction_scale=self.instruction_scale * measured.instructions / guess.instructions,
             flash_scale=self.flash_scale * measured.flash_bytes / guess.flash_bytes,
         )
+
+
+@lru_cache(maxsize=256)
+def _signal_work(features: frozenset[str]) -> int:
+    code = " ".join(signal.expression for signal in needed_for(features))
+    return sum(_WORK.get(name, 5) for name in re.findall(r"\bet_(\w+)", code))
 
 
 def _leaf_depths(node: dict[str, Any], depth: int, used: set[int]) -> Iterator[tuple[int, int]]:

@@ -72,10 +72,10 @@ def load_dataset(source: Source, choices: Choices) -> Dataset:
     """Read, label and split the records of `source`."""
     recordings, label = _labelled(source, Columns(), choices.normal or "normal")
     classes = find_classes(recordings, label, choices.normal, choices.multi_label)
+    if label in map(recordings[0].name, (*choices.also, *source.voltage, *source.current)):
+        raise InputError(f"column {label!r} is the label, so the model may not read it.")
     sensing = _waveform_sensing(recordings, source, choices)
     sensing = sensing or _table_sensing(recordings, source, choices, label)
-    if any(channel.column == label for channel in sensing.channels):
-        raise InputError(f"column {label!r} is the label, so the model may not read it.")
     runs = [run for r in recordings for run in runs_of(r, sensing, label, classes)]
     columns = Columns(label=label, run=source.run, time=source.time)
     return _prepared(columns, sensing, classes, runs, choices)

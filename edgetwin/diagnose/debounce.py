@@ -13,7 +13,8 @@ _ROWS = (3, 5, 8, 13, 21)  # of a table
 def candidates(sensing: Sensing) -> list[Debounce]:
     """From the quickest to the slowest."""
     if not sensing.waveforms or sensing.sample_rate is None:
-        return [Debounce(raise_after=rows, clear_after=rows) for rows in _ROWS]
+        waits = list(_ROWS if sensing.history else _ROWS[:1])
+        return [Debounce(raise_after=rows, clear_after=rows) for rows in waits]
     cycle = sensing.sample_rate / sensing.frequencies[0]
     waits = sorted({max(2, round(cycles * cycle)) for cycles in _CYCLES})
     return [Debounce(raise_after=n, clear_after=max(n, round(cycle / 2))) for n in waits]
@@ -37,4 +38,5 @@ def choose_debounce(
         return 2 * (scores.missed_events + scores.false_alarms) + outcome(hasty).false_alarms
 
     options = candidates(description.sensing)
-    return options[0] if mistakes(options[0]) == 0 else min(options, key=mistakes)
+    is_settled = len(options) == 1 or mistakes(options[0]) == 0
+    return options[0] if is_settled else min(options, key=mistakes)

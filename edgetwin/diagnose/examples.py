@@ -13,7 +13,7 @@ from lightgbm import Booster
 
 from edgetwin.arrays import Array, IntArray
 from edgetwin.classifier_model import TRAINING, VALIDATION, Classes, Run, Sensing
-from edgetwin.diagnose.boosting import FIRST_SETTINGS, Examples, boost
+from edgetwin.diagnose.boosting import Examples, boost, first_settings
 from edgetwin.diagnose.dataset import Dataset
 from edgetwin.diagnose.features import WARMING, compute_features, feature_names
 from edgetwin.diagnose.focal_loss import probabilities, verdicts
@@ -25,7 +25,7 @@ ROWS = {TRAINING: 40_000, VALIDATION: 20_000}
 PILOT_ROWS = 12_000
 PILOT_ROUNDS = 10
 VARIATION_PRICE = 0.02  # the most macro-F1 that the pilot may lose by it
-_PILOT_SETTINGS = {**FIRST_SETTINGS, "gamma": 0, "learning_rate": 0.6, "min_data_in_leaf": 2}
+_PILOT_SETTINGS = {"gamma": 0, "learning_rate": 0.6, "min_data_in_leaf": 2}
 _EASY = 0.02  # the hardness credited to a row that the pilot is sure of
 
 
@@ -49,9 +49,9 @@ def draw_problem(dataset: Dataset, seed: int) -> tuple[Problem, Booster]:
     """
     random, classes = np.random.default_rng(seed), dataset.classes
     runs: Sequence[Run] = dataset.runs
-    pilot = _pilot(classes, _all_rows(dataset.sensing, runs, TRAINING), seed)
+    pilot = _pilot(dataset, runs, seed)
     if varied := varied_runs(dataset, random):
-        rival = _pilot(classes, _all_rows(dataset.sensing, varied, TRAINING), seed)
+        rival = _pilot(dataset, varied, seed)
         real = _all_rows(dataset.sensing, runs, VALIDATION).thinned(ROWS[VALIDATION])
         if _f1(rival, classes, real) >= _f1(pilot, classes, real) - VARIATION_PRICE:
             runs, pilot = varied, rival
@@ -69,7 +69,7 @@ def _all_rows(sensing: Sensing, runs: Sequence[Run], part: int) -> Examples:
     values, truth = np.empty((most, len(names)), np.float32), np.empty(most, np.int16)
     count = 0
     for run in runs:
-        if (chosen := run.parts == part).any():
+        if np.any(chosen := run.parts == part):
             features = compute_features(sensing, run)
             rows = np.flatnonzero(chosen & (features.status & WARMING == 0))
             values[count : count + len(rows)] = features.values[rows]
@@ -80,12 +80,14 @@ def _all_rows(sensing: Sensing, runs: Sequence[Run], part: int) -> Examples:
     return Examples(names, values[:count], truth[:count], np.ones(count))
 
 
-def _pilot(classes: Classes, training: Examples, seed: int) -> Booster:
+def _pilot(dataset: Dataset, runs: Sequence[Run], seed: int) -> Booster:
     """A small model, trained with most care on the rows just after a change of label."""
+    training = _all_rows(dataset.sensing, runs, TRAINING)
+    settings = first_settings(dataset.sensing) | _PILOT_SETTINGS
     changed = np.convolve(np.diff(training.truth, prepend=0) != 0, np.ones(32))
     guess = np.minimum(changed[: len(training.truth)], 1) / 4
     rows = _drawn(training, guess, PILOT_ROWS, np.random.default_rng(seed))
-    if grown := list(islice(boost(classes, rows, _PILOT_SETTINGS, seed), PILOT_ROUNDS)):
+    if grown := list(islice(boost(dataset.classes, rows, settings, seed), PILOT_ROUNDS)):
         return grown[-1]
     raise InputError("No column tells the classes apart. Check the labels, or record more.")
 

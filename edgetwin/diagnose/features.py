@@ -52,15 +52,18 @@ def tuning(sensing: Sensing, frequency: float) -> Tuning:
     assert sensing.sample_rate is not None
     cycle = sensing.sample_rate / frequency
     stride, half = max(1, round(cycle / 100)), int(cycle / 2 + 1e-6)
-    turns = [2 * math.pi * delay / cycle for delay in (stride, half)]
+    turn = 2 * math.pi / cycle
     return Tuning(
-        stride,
-        round(cycle / 4),
-        half,
-        int((cycle / 2 - half) * 2**12),
-        round(2**33 / cycle),
-        *(round(2**14 * part(turn)) for turn in turns for part in (math.cos, math.sin)),
-        slope_gain=min(32767, round(2**8 * sensing.reactance / turns[0])),
+        stride=stride,
+        quarter=round(cycle / 4),
+        half=half,
+        half_rest=int((cycle / 2 - half) * 2**12),
+        half_inverse=round(2**33 / cycle),
+        stride_cos=round(2**14 * math.cos(turn * stride)),
+        stride_sin=round(2**14 * math.sin(turn * stride)),
+        half_cos=round(2**14 * math.cos(turn * half)),
+        half_sin=round(2**14 * math.sin(turn * half)),
+        slope_gain=min(32767, round(2**8 * sensing.reactance / (turn * stride))),
         smoothing=round(2**8 * -math.expm1(-30 / cycle)),
     )
 

@@ -23,7 +23,7 @@ from edgetwin.errors import InputError
 from edgetwin.progress import log, progress
 
 HEADROOM = 0.96  # of the instruction limit: an unseen sample may take a slightly longer path
-FEATURE_SHARE = 0.5  # of the device's budget, at most, for everything but the trees
+FEATURE_SHARE = 0.5  # at most, of what the alarm and the range check leave of the budget
 _SURVEYED_ROWS = 120_000  # in which the slowest samples are sought
 _SLOWEST_RUNS = 4
 _LEAD_IN = 1500  # samples replayed before a slow one
@@ -104,17 +104,23 @@ def _calibrated(
     classifier = Classifier(description, model_text(pilot, pilot.current_iteration()))
     measured = measure(classifier, _slowest(classifier, _validation_runs(dataset)))
     size = Size().grown(pilot, 0, problem.validation.thinned(PROBED_ROWS).values)
-    return Estimator(len(dataset.sensing.channels), dataset.classes.scores).agreeing(size, measured)
+    return Estimator(dataset.sensing, dataset.classes.scores).agreeing(size, measured)
 
 
 def _affordable(shares: dict[str, float], estimator: Estimator, limit: Cost) -> tuple[str, ...]:
-    """The most telling features that leave the trees their part of the budget."""
+    """The features that tell most for their cost, and leave the trees their part of the budget."""
     chosen: list[str] = []
-    for name in shares:
-        cost = estimator(Size(features=frozenset([*chosen, name])))
-        is_free = cost == estimator(Size(features=frozenset(chosen)))
-        if not chosen or is_free or cost.share_of(limit) <= FEATURE_SHARE:
-            chosen.append(name)
+
+    def spent(*more: str) -> float:
+        return estimator(Size(features=frozenset([*chosen, *more]))).share_of(limit)
+
+    allowed = max(spent() + FEATURE_SHARE * (1 - spent()), min(map(spent, shares)))
+    if spent(*shares) <= allowed:
+        return tuple(shares)
+    while costs := {k: c for k in shares if k not in chosen and (c := spent(k)) <= allowed}:
+        # The offset stops a trifle that is nearly free from outbidding a strong feature.
+        floor = spent() - FEATURE_SHARE / 4
+        chosen.append(max(costs, key=lambda name: shares[name] / (costs[name] - floor)))
     return tuple(chosen)
 
 

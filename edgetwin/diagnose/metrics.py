@@ -78,7 +78,8 @@ def class_scores(truth: Mask, verdict: Mask, weights: Array) -> tuple[Array, Arr
 
 def macro_f1(classes: Classes, truth: IntArray, verdict: IntArray, weights: Array) -> float:
     """The mean F1 of the classes that occur."""
-    return float(np.nanmean(class_scores(*map(classes.members, (truth, verdict)), weights)[2]))
+    *_, f1 = class_scores(classes.members(truth), classes.members(verdict), weights)
+    return float(np.nanmean(f1))
 
 
 def score(
@@ -92,14 +93,12 @@ def score(
     pairs: Counter[tuple[int, int]] = Counter()
     for run, diagnosis in zip(runs, diagnoses, strict=True):
         assert run.truth is not None
-        for rows in [slice(None)] if part is None else stretches(run.parts == part):
-            truth = run.truth[rows].astype(np.int32)
-            codes, sizes = np.unique(truth << 16 | diagnosis.verdict[rows], return_counts=True)
-            pairs.update(
-                {divmod(int(c), 1 << 16): int(n) for c, n in zip(codes, sizes, strict=True)}
-            )
-            _count_alarms(tally, description, truth, diagnosis.alarm[rows])
-            _count_namings(tally, truth, diagnosis.alarm[rows])
+        counted = np.ones(len(run), bool) if part is None else np.asarray(run.parts == part)
+        both = run.truth.astype(np.int32) << 16 | diagnosis.verdict
+        for code, size in zip(*np.unique(both[counted], return_counts=True), strict=True):
+            pairs[divmod(int(code), 1 << 16)] += int(size)
+        _count_alarms(tally, description, run.truth, diagnosis.alarm, counted)
+        _count_namings(tally, run.truth * counted, diagnosis.alarm)
 
     confusion: dict[str, dict[str, int]] = {}
     for (label, verdict), size in sorted(pairs.items()):
@@ -146,17 +145,18 @@ def constant_stretches(values: IntArray) -> list[slice]:
 
 
 def _count_alarms(
-    tally: _Tally, description: Description, truth: IntArray, alarm: IntArray
+    tally: _Tally, description: Description, truth: IntArray, alarm: IntArray, counted: Mask
 ) -> None:
     grace = description.debounce.clear_after  # an alarm may outlast a brief fault by this much
     faults, alarms = (description.classes.members(v)[:, 1:].T for v in (truth, alarm))
     for fault, named in zip(faults, alarms, strict=True):
-        for event in stretches(fault):
+        for event in stretches(fault & counted):
             answer = named[event.start : event.stop + grace]
             tally.missed += not answer.any()
-            if answer.any() and event.start > 0:  # else the onset was not seen
+            has_onset = event.start > 0 and not fault[event.start - 1]
+            if has_onset and answer.any():
                 tally.delays.append(int(answer.argmax()))
-        for raised in stretches(named):
+        for raised in stretches(named & counted):
             recent = slice(max(0, raised.start - grace), raised.start + 1)
             if not truth[recent].any():
                 tally.false += 1

@@ -63,7 +63,7 @@ def plot_decisions(classifier: Classifier, examples: Examples, path: Path) -> No
     booster = Booster(model_str=classifier.trees)
     titles = np.array(feature_titles(sensing, examples.names))
     members = classes.members(examples.truth)
-    present = np.flatnonzero(members.any(axis=0))
+    present = np.flatnonzero(classes.among(examples.truth)).tolist()
     columns = min(len(present), 3 if len(present) < 13 else 6)
     lines = -(-len(present) // columns)
     with figure(path, 4 * columns, 3.2 * lines) as drawing:

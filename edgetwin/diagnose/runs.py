@@ -21,6 +21,10 @@ from edgetwin.records.sampling import RATE_TOLERANCE, evenly_sampled, sample_rat
 Records: TypeAlias = str | Path | Sequence[str | Path]
 
 
+class ForeignRecord(InputError):
+    """A record with none of the columns that a classifier reads."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Records, and what the user said of their columns."""
@@ -108,11 +112,11 @@ def read_for(description: Description, source: Source) -> tuple[list[Run], list[
     """The runs of `source` as a trained classifier takes them, and what is doubtful about them."""
     classes, sensing = description.classes, description.sensing
     recordings, label = read_labelled(source, description.columns, classes.names[0])
-    runs, doubts = [], {}
+    runs: list[Run] = []
     for recording in recordings:
-        doubts[_rate_doubt(recording, sensing)] = None
         renamed = renamed_for(recording, sensing, source, say=not runs)
         runs += runs_of(recording, renamed, label, classes)
+    doubts = dict.fromkeys(_rate_doubt(recording, sensing) for recording in recordings)
     return [on_known_grid(run, sensing) for run in runs], [doubt for doubt in doubts if doubt]
 
 
@@ -131,6 +135,9 @@ def renamed_for(recording: Recording, sensing: Sensing, source: Source, say: boo
             raise InputError(f"--{role} takes three columns, as A,B,C; not {names}.")
         for k, name in enumerate(names):
             channels[first + k] = phases[k].model_copy(update={"column": name})
+    if not any(recording.find(channel.column) for channel in channels):
+        wanted = ", ".join(channel.column for channel in channels[:12])
+        raise ForeignRecord(f"{recording.source} has none of the classifier's columns: {wanted}.")
     return sensing.model_copy(update={"channels": tuple(channels)})
 
 
@@ -171,4 +178,4 @@ def _rate_doubt(recording: Recording, sensing: Sensing) -> str:
         if sensing.waveforms
         else "The alarm counts rows, so its delay differs."
     )
-    return f"{recording.source} has {rate:.4g} samples/s, and the model {trained:g}. {effect}"
+    return f"{recording.source} has {rate:g} samples/s, and the model {trained:g}. {effect}"

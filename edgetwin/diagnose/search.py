@@ -1,4 +1,4 @@
-"""Bayesian search with ASHA stopping, then features dropped by SHAP value and the search resumed."""
+"""Bayesian search with ASHA stopping, then again without the weakest features by SHAP value."""
 
 import time
 from collections.abc import Callable, Sequence

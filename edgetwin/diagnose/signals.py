@@ -70,12 +70,16 @@ def _steady(x: str, what: str) -> list[Signal]:
     ]
 
 
+def _change(x: str) -> Signal:
+    turned = f"et_change({x}, {x}_half, tuning->half_cos, tuning->half_sin)"
+    return Signal(f"{x}_change", "et_vector", turned)
+
+
 def _superimposed(x: str) -> list[Signal]:
     """What has changed in half a cycle: it shows the kind of fault within a few samples."""
     change, trace = f"{x}_change", f"{x}_trace"
-    turned = f"et_change({x}, {x}_half, tuning->half_cos, tuning->half_sin)"
     return [
-        Signal(change, "et_vector", turned),
+        _change(x),
         Signal(trace, "et_shape", f"et_smooth_shape(@, tuning, et_shape_of({change}))", memory=3),
         _feature(f"{x}_step", f"et_length({change}.x, {change}.y)", "size of the change"),
         _feature(f"{x}_step_axis", f"et_share(et_alignment({trace}), {trace}.power)", "its axis"),
@@ -138,7 +142,7 @@ _SIGNALS = [
         "its mean",
         memory=1,
     ),
-    Signal("drop_change", "et_vector", "et_change(drop, drop_half, tuning->half_cos, tuning->half_sin)"),
+    _change("drop"),
     _feature(
         "direction",
         "et_share(et_inner(v_change, drop_change), et_inner(v_change, v_change))",

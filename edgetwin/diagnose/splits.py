@@ -30,7 +30,7 @@ def split(runs: Sequence[Run], classes: Classes, fold: int, seed: int) -> list[R
     Runs are grouped by their rarest class, and each group is dealt whole into five folds: one is
     held out and the one before it validates. A group of fewer than three runs is cut in time.
     """
-    present = np.array([classes.members(np.unique(_truth(run))).any(axis=0) for run in runs])
+    present = np.array([classes.among(_truth(run)) for run in runs])
     rarity = present.sum(axis=0) + np.eye(len(classes.names))[0] * len(runs)  # normal comes last
     groups = defaultdict(list)
     for index, run in enumerate(runs):
@@ -65,8 +65,7 @@ def _truth(run: Run) -> IntArray:
 
 def _classes_held_out(runs: Sequence[Run], classes: Classes) -> Mask:
     held = [_truth(run)[run.parts == HELD_OUT] for run in runs if run.parts is not None]
-    verdicts = np.unique(np.concatenate([np.empty(0, np.int16), *held]))
-    return np.asarray(classes.members(verdicts).any(axis=0))
+    return classes.among(np.concatenate([np.empty(0, np.int16), *held]))
 
 
 def _roles(folds: int, fold: int) -> IntArray:

@@ -34,7 +34,7 @@ def _shared_runs(runs: Sequence[Run], classes: Classes) -> Iterator[str]:
     shared = np.zeros(len(classes.names), bool)
     for run in runs:
         if not (held := np.asarray(run.parts == HELD_OUT)).all():
-            shared |= classes.members(np.asarray(run.truth)[held]).any(axis=0)
+            shared |= classes.among(np.asarray(run.truth)[held])
     if shared.any():
         yield (
             f"There is only one run of {_listed(classes, shared)}, so the score comes from a block "
@@ -49,7 +49,7 @@ def _absent(truth: IntArray, parts: IntArray, classes: Classes) -> Iterator[str]
         (parts == VALIDATION, "validation data, so the search was blind to it"),
         (parts != HELD_OUT, "training data, so the model never names it"),
     ):
-        if (absent := ~classes.members(np.unique(truth[rows])).any(axis=0)).any():
+        if (absent := ~classes.among(truth[rows])).any():
             yield f"{_listed(classes, absent)} is absent from the {what}. Record more of it."
 
 

@@ -23,7 +23,8 @@ def varied_runs(dataset: Dataset, random: np.random.Generator) -> list[Run]:
     if "current" not in roles:
         return []
     # The same voltages drive k times the current through a circuit of 1/k the impedance.
-    scales = np.exp(random.uniform(*np.log(CURRENT_SCALES), len(dataset.runs)))
+    low, high = CURRENT_SCALES
+    scales = low * (high / low) ** random.random(len(dataset.runs))
     return [
         replace(run, samples=run.samples * np.where(roles == "current", k, 1).astype(np.float32))
         for run, k in zip(dataset.runs, scales, strict=True)

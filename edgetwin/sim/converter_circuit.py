@@ -54,7 +54,7 @@ def circuit_matrix(scenario: Scenario, active: Iterable[Event], load: float, clo
     ]
     step = expm(np.vstack(slopes) * 2 * np.pi * converter.frequency / scenario.rate)
     earthed = closed and scenario.sensors.reference == "earth"
-    return np.vstack([i_f, v_c, i_g, v, output, earthed * zero @ e]) @ np.asarray(step)
+    return np.asarray(np.vstack([i_f, v_c, i_g, v, output, earthed * zero @ e]) @ step)
 
 
 def operating_point(scenario: Scenario) -> OperatingPoint | None:
@@ -101,4 +101,5 @@ def _faults(active: Iterable[Event]) -> tuple[Array, Array, Array]:
             admittance += conductance * np.outer(axis, axis)
     to_phases = np.array([[axis.real, axis.imag] for axis in AXES.values()])
     sagged = gains[:, None] * to_phases
-    return 2 / 3 * to_phases.T @ sagged, sagged.mean(axis=0), np.linalg.inv(_I + admittance)
+    divider = np.asarray(np.linalg.inv(_I + admittance), float)
+    return 2 / 3 * to_phases.T @ sagged, sagged.mean(axis=0), divider

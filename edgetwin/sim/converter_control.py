@@ -32,7 +32,8 @@ TWIN = np.dtype(
     align=True,
 )
 _B = cmath.exp(2j * math.pi / 3)
-_SLOW = 0.1  # bandwidth of the means of reactive power and current: 5 Hz at 50 Hz
+_Q_MEAN = 0.1  # bandwidth, of the nominal frequency
+_CURRENT_MEAN = 0.6  # any slower, and active damping would undamp the swing on a strong grid
 _DC_BANDWIDTH = 60.0  # rad/s
 
 
@@ -105,8 +106,8 @@ def _control(t: Any, measured: complex, output: complex, i_f: complex) -> tuple[
     power = v * (output * to_rotor).conjugate()
 
     # Voltage droop and active damping ask for a voltage; the current loop limits what that draws.
-    t.q_mean += _SLOW * t.step * (power.imag - t.q_mean)
-    t.current_mean += _SLOW * t.step * (current - t.current_mean)
+    t.q_mean += _Q_MEAN * t.step * (power.imag - t.q_mean)
+    t.current_mean += _CURRENT_MEAN * t.step * (current - t.current_mean)
     target = 1 - t.droop * t.q_mean
     wanted = target + t.emf - t.active_resistance * (current - t.current_mean)
     feedforward = v + complex(t.resistance, t.inductance) * current
@@ -120,9 +121,12 @@ def _control(t: Any, measured: complex, output: complex, i_f: complex) -> tuple[
     t.emf = min(max(t.emf + t.voltage_gain * error, -0.3), 0.3)
 
     # 2H dω/dt = P_ref − P − D (ω − 1). Ride-through takes the power out, so the angle holds.
-    # At the current limit the set-point falls with the voltage, or the rotor would run away.
-    setpoint = t.setpoint * (min(_size(v), 1.0) ** 2 if excess > 1 else 1.0)
-    surplus = 0.0 if t.riding else setpoint - power.real
+    # At the current limit the set-point falls with the voltage, or the rotor would slip.
+    surplus = t.setpoint - power.real
+    if t.riding:
+        surplus = 0.0
+    elif excess > 1:
+        surplus = t.setpoint * min(_size(v), 1.0) ** 2 - power.real
     t.speed += t.seconds * surplus / (2 * t.inertia)
     t.speed /= 1 + t.seconds * t.damping / (2 * t.inertia)
 
@@ -135,7 +139,7 @@ def _control(t: Any, measured: complex, output: complex, i_f: complex) -> tuple[
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
 def advance(twin: Any, matrix: Array, state: Array, gains: Array, noise: Array, out: Array) -> None:
-    """Take a step for each row of `noise`, and write its SIGNALS, per unit, to that row of `out`."""
+    """Take a step for each row of `noise`, and write its SIGNALS, per unit, to `out`."""
     t = twin[0]
     inputs = np.empty(10)
     for n in range(len(noise)):

@@ -166,7 +166,7 @@ def draw_scenario(tables: Mapping[str, Any], path: Path, seed: int = 0, run: int
     """Run number `run` of the file at `path`: its values drawn, and its case among its events."""
     random = np.random.default_rng([seed, run])
     scenario = _drawn(
-        tables, path, random.uniform, lambda among: among[random.integers(len(among))]
+        tables, path, random.uniform, lambda among: among[int(random.integers(len(among)))]
     )
     case = scenario.cases[run % len(scenario.cases)].events if scenario.cases else ()
     return scenario.model_copy(update={"events": (*scenario.events, *case), "cases": ()})

@@ -11,7 +11,7 @@ from edgetwin.classifier_model import HELD_OUT, Description, Run, read_classifie
 from edgetwin.diagnose.features import OUT_OF_RANGE
 from edgetwin.diagnose.inference import CERTAIN, Diagnosis, diagnose_runs
 from edgetwin.diagnose.metrics import score
-from edgetwin.diagnose.runs import Source, read_for
+from edgetwin.diagnose.runs import ForeignRecord, Source, read_for
 from edgetwin.export.classifier import input_rows, output_diagnosis
 from edgetwin.progress import log
 from edgetwin.verify.comparison import Comparison, Replay, Verdict
@@ -25,13 +25,7 @@ def check(replay: Replay) -> Comparison:
     """Replay `--data`, or else held-out runs. Every answer must be the desktop's exactly."""
     classifier = read_classifier(replay.model)
     description = classifier.description
-    if replay.data is None:
-        runs, note = _held_out(replay.model)
-    else:
-        runs, warnings = read_for(description, Source((replay.data,)))
-        note = replay.data.name
-        for warning in warnings:
-            log.warning("%s", warning)
+    runs, note = _runs(replay, description)
     answers = [
         output_diagnosis(replay.run(input_rows(description.sensing, run.samples, run.frequency)))
         for run in runs
@@ -50,6 +44,20 @@ def check(replay: Replay) -> Comparison:
     mismatches = int(errors.any(axis=1).sum())
     counts = {"out_of_range": outside}
     return Comparison(tuple(verdicts), mismatches, _COLUMNS, device, reference, counts)
+
+
+def _runs(replay: Replay, description: Description) -> tuple[list[Run], str]:
+    if replay.data is None:
+        return _held_out(replay.model)
+    try:
+        runs, warnings = read_for(description, Source((replay.data,)))
+    except ForeignRecord as error:  # it may be meant for another component of the image
+        log.warning("%s The classifier replays its held-out runs instead.", error)
+        runs, note = _held_out(replay.model)
+        return runs, f"not --data, but {note}"
+    for warning in warnings:
+        log.warning("%s", warning)
+    return runs, replay.data.name
 
 
 def _held_out(model: Path) -> tuple[list[Run], str]:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from edgetwin import classifier_model as stored
 from edgetwin.classifier_model import HELD_OUT, Classifier, Run
 from edgetwin.component import Options
-from edgetwin.diagnose.boosting import FIRST_SETTINGS
+from edgetwin.diagnose.boosting import first_settings
 from edgetwin.diagnose.cost import Cost
 from edgetwin.diagnose.dataset import Choices, Dataset, extend_dataset, load_dataset
 from edgetwin.diagnose.features import feature_titles
@@ -87,7 +87,7 @@ def train(
     choices = Choices(tuple(also), tuple(ignore), table, rate, normal, multi_label, fold, seed)
     earlier, dataset = _read(source, choices, Path(from_model) if from_model else None)
 
-    first = {**FIRST_SETTINGS, **(earlier.description.settings if earlier else {})}
+    first = first_settings(dataset.sensing) | (earlier.description.settings if earlier else {})
     allowed = Budget(Effort(budget, trials), Cost(max_instructions, max_flash), device_cost)
     journal = Journal(out.resolve(), dataset.digest(), allowed.limit, first, seed)
     try:
