@@ -82,7 +82,8 @@ class Estimator:
         sensing, features = self.sensing, size.features
         work = _signal_work(features | {LEVEL} if sensing.least_level else features)
         work += 14 * sum(name.endswith(STATISTICS) for name in features)
-        work += 7 * len(sensing.channels) + (50 if sensing.waveforms else 0)
+        columns = {name.split("_")[1] for name in features if name.startswith("channel_")}
+        work += 7 * (sensing.waveforms + len(columns)) + (50 if sensing.waveforms else 0)
         instructions = 70 + 32 * self.scores + work + 3 * size.trees + 4 * int(np.max(size.paths))
         flash = 500 + 3 * work + 13 * size.leaves
         return Cost(round(instructions * self.instruction_scale), round(flash * self.flash_scale))

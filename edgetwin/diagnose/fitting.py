@@ -14,7 +14,7 @@ from edgetwin.diagnose.dataset import Dataset
 from edgetwin.diagnose.debounce import candidates, choose_debounce
 from edgetwin.diagnose.examples import Problem, draw_problem
 from edgetwin.diagnose.explanation import importance
-from edgetwin.diagnose.features import compute_features
+from edgetwin.diagnose.features import column_features, compute_features
 from edgetwin.diagnose.inference import score_runs
 from edgetwin.diagnose.journal import Journal, Trial
 from edgetwin.diagnose.objective import PROBED_ROWS, Objective
@@ -25,6 +25,7 @@ from edgetwin.progress import log, progress
 HEADROOM = 0.96  # of the instruction limit: an unseen sample may take a slightly longer path
 FEATURE_SHARE = 0.5  # at most, of what the alarm and the range check leave of the budget
 _SURVEYED_ROWS = 120_000  # in which the slowest samples are sought
+_MOST_FEATURES = 128
 _SLOWEST_RUNS = 4
 _LEAD_IN = 1500  # samples replayed before a slow one
 
@@ -92,6 +93,21 @@ def _described(dataset: Dataset, features: Sequence[str], settings: Settings) ->
     )
 
 
+def _classifier(description: Description, booster: Booster, rounds: int) -> Classifier:
+    """The first `rounds` rounds. A column that they never read is not watched for its range."""
+    sensing = description.sensing
+    used = set(np.compress(booster.feature_importance(iteration=rounds), description.features))
+    read = {k for name, (k, _) in column_features(sensing).items() if name in used}
+    channels = tuple(
+        c.model_copy(update={"low": -c.max_count, "high": c.max_count})
+        if c.role == "plain" and k not in read
+        else c
+        for k, c in enumerate(sensing.channels)
+    )
+    update = {"sensing": sensing.model_copy(update={"channels": channels})}
+    return Classifier(description.model_copy(update=update), model_text(booster, rounds))
+
+
 def _validation_runs(dataset: Dataset) -> list[Run]:
     return [run for run in dataset.runs if np.any(run.parts == VALIDATION)]
 
@@ -101,7 +117,7 @@ def _calibrated(
 ) -> Estimator:
     """An estimator that agrees with the device on the pilot."""
     description = _described(dataset, pilot.feature_name(), {})
-    classifier = Classifier(description, model_text(pilot, pilot.current_iteration()))
+    classifier = _classifier(description, pilot, pilot.current_iteration())
     measured = measure(classifier, _slowest(classifier, _validation_runs(dataset)))
     size = Size().grown(pilot, 0, problem.validation.thinned(PROBED_ROWS).values)
     return Estimator(dataset.sensing, dataset.classes.scores).agreeing(size, measured)
@@ -109,6 +125,7 @@ def _calibrated(
 
 def _affordable(shares: dict[str, float], estimator: Estimator, limit: Cost) -> tuple[str, ...]:
     """The features that tell most for their cost, and leave the trees their part of the budget."""
+    shares = dict(islice(shares.items(), _MOST_FEATURES))
     chosen: list[str] = []
 
     def spent(*more: str) -> float:
@@ -147,7 +164,7 @@ def _trimmed(
     """As many of the booster's rounds as the device is measured to afford."""
     rounds = booster.current_iteration()
     while rounds:
-        classifier = Classifier(description, model_text(booster, rounds))
+        classifier = _classifier(description, booster, rounds)
         cost = budget.measure(classifier, _slowest(classifier, runs))
         if (share := cost.share_of(budget.limit)) <= 1:
             return classifier, cost

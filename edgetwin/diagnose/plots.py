@@ -24,10 +24,9 @@ def plot_confusion(scores: Scores, path: Path) -> None:
     rows, labels = scores.confusion, scores.labels()
     counts = np.array([[row.get(verdict, 0) for verdict in labels] for row in rows.values()])
     shares = counts / counts.sum(axis=1, keepdims=True)
-    side = min(4 + 0.45 * len(labels), 20)
-    with figure(path, side + 1, side) as drawing:
+    with figure(path, min(4 + 0.55 * len(labels), 30), min(3 + 0.4 * len(rows), 20)) as drawing:
         axes = drawing.subplots()
-        axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
+        axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.4 else "black"
             axes.text(column, row, f"{counts[row, column]}", ha="center", va="center", c=colour)
@@ -54,7 +53,7 @@ def plot_cost(trials: Sequence[Trial], best: Trial, limit: Cost, path: Path) -> 
             axes.set_xlabel(f"estimated {title} on cortex-m4")
         span = max(f1.max() - np.quantile(f1, 0.15), 1e-3)
         panels[0].set(ylabel="macro-F1 on validation", ylim=(f1.max() - span, f1.max() + span / 10))
-        panels[0].legend(loc="lower left", frameon=True)
+        panels[1].legend(loc="lower center", frameon=True)
 
 
 def plot_decisions(classifier: Classifier, examples: Examples, path: Path) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,9 @@ def train(
 
     first = first_settings(dataset.sensing) | (earlier.description.settings if earlier else {})
     allowed = Budget(Effort(budget, trials), Cost(max_instructions, max_flash), device_cost)
-    journal = Journal(out.resolve(), dataset.digest(), allowed.limit, first, seed)
+    journal = Journal(
+        version("edgetwin"), out.resolve(), dataset.digest(), allowed.limit, first, seed
+    )
     try:
         fitted = fit(dataset, allowed, first, journal, seed)
         with progress("Scoring and explaining"):

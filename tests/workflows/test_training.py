@@ -14,6 +14,7 @@ from edgetwin.diagnose.inference import diagnose_runs
 from edgetwin.diagnose.journal import Journal
 from edgetwin.export.classifier import compile_classifier, input_rows, output_diagnosis
 from edgetwin.folder import cache_folder
+from edgetwin.native.toolchain import ZIG
 from edgetwin.settings import read_toml
 from edgetwin.sim.converter import simulate_converter
 from edgetwin.sim.simulation import find_scenario
@@ -267,3 +268,38 @@ def test_the_real_inverter_is_diagnosed_with_a_warning_about_its_single_runs(cli
         "train", record, "--label", "FDD", "--trials", 8, "--out", tmp_path / "m", "--json"
     ).json
     assert result["macro_f1"] >= 0.95 and "only one run" in result["warnings"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("--voltage", "v_a,v_b,v_c"),
+        ("--current", "i_a,i_b,i_c"),
+        ("--also", "m_d,m_q"),
+        ("--table",),
+        ("--ignore", "v_a,i_a"),
+    ],
+)
+def test_each_choice_of_channels_gives_clean_c_that_verifies(cli, flashed, tmp_path, words):
+    columns, grids = [*PHASES, "m_d", "m_q"], {"frequency": {"one_of": [50, 60]}}
+    table = simulated(35, 3, columns=columns, converter=grids, sensors={"reference": "earth"})
+    record = saved(table, tmp_path / "twin.parquet")
+    cli("train", record, *BY_RUN, *words, "--trials", 1, "--out", tmp_path / "m")
+    assert cli("verify", flashed(tmp_path / "m"), "--json").json["passed"]
+    for name, text in compile_classifier(tmp_path / "m", Options()).files.items():
+        (tmp_path / name).write_text(text)
+    strict = "-Wall", "-Wextra", "-Wconversion", "-Werror", "-target", "msp430-freestanding"
+    command = [ZIG, "cc", *strict, "-c", "twin_classifier.c", "-o", "out.o"]
+    built = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+
+
+def test_a_column_that_no_tree_reads_costs_nothing_and_is_not_watched(cli, tmp_path):
+    table = pd.read_csv(sensor_log(tmp_path / "log.csv")).assign(spare=0.0)
+    words = saved(table, tmp_path / "log.csv"), *BY_RUN, "--also", "spare", "--trials", 1
+    cli("train", *words, "--out", tmp_path / "m")
+    source = compile_classifier(tmp_path / "m", Options()).files["twin_classifier.c"]
+    assert "values[0]" in source and "values[3]" not in source
+    moved = saved(table.assign(spare=1e9), tmp_path / "moved.csv")
+    assert cli("evaluate", tmp_path / "m", moved, "--json").json["out_of_range_rows"] == 0
