@@ -8,9 +8,9 @@ from edgetwin.arrays import Array, Mask
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.noise import autocorrelation
 from edgetwin.identify.record import Record
+from edgetwin.identify.unknowns import MOST_RELATIVE_STD
 
 MOST_UNEXPLAINED = 0.01  # RMS, as a share of the channel's swing
-MOST_RELATIVE_STD = 1 / 3  # beyond it, three standard deviations reach zero
 _LAGS = np.arange(8, 25)  # frames: a sensor's filter has forgotten by then, a wrong model has not
 KINDS = (("angle", "rad"), ("speed", "rad/s"))
 

@@ -6,7 +6,7 @@ only the parameters.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -47,6 +47,10 @@ class Solution:
     cost: float  # χ²
     doubt: Array | float = 0.0  # least standard deviations, from what the curvature cannot show
 
+    def then(self, later: "Solution") -> "Solution":
+        """`later`, which set out from here, with the history of both."""
+        return replace(later, history=np.vstack([self.history, later.history[1:]]))
+
     def as_fit(self, record: Record) -> Fit:
         fitted = self.motion.at_frames()
         inflation = variance_inflation(record.values, fitted, self.noise)
@@ -57,26 +61,17 @@ class Solution:
 
 @dataclass(frozen=True)
 class _Sweep:
-    """The loss, linearised at `coefficients`, with those eliminated."""
+    """The loss, linearised at some coefficients and `parameters`, with the former eliminated."""
 
-    losses: Sequence[WindowLoss]
-    coefficients: Sequence[Array]
     parameters: Array
-    factors: Sequence[Array]  # rows [own | next window's state | parameters | right side]
+    coefficients: Sequence[Array]  # the best for `parameters`
+    slopes: Sequence[Array]  # (functions, buses, parameters): how the best follow the parameters
     reduced: Array  # triangular, [parameters | right side]
 
     def best(self, parameters: Array) -> list[Array]:
-        """The coefficients that are best for `parameters`, to first order."""
-        known = np.concatenate([np.zeros(len(self.losses[0].joint)), parameters - self.parameters])
-        best = []
-        for loss, old, factor in reversed(
-            list(zip(self.losses, self.coefficients, self.factors, strict=True))
-        ):
-            right = factor[:, -1] - factor[:, old.size : -1] @ known
-            change = solve_triangular(factor[:, : old.size], right, check_finite=False)
-            known[: len(loss.joint)] = loss.state_rows(0) @ change
-            best.append(old + change.reshape(old.T.shape).T)
-        return best[::-1]
+        """The coefficients that are best for other `parameters`, to first order."""
+        pairs = zip(self.coefficients, self.slopes, strict=True)
+        return [own + slope @ (parameters - self.parameters) for own, slope in pairs]
 
 
 def solve(
@@ -95,28 +90,19 @@ def solve(
     scale = Unknowns.around(record.swing, weighting.parameters, record.duration)
     free = np.arange(len(scale.centre)) != held
 
-    def at(unknowns: Array, coefficients: Sequence[Array]) -> Point[list[Array]]:
-        parameters = scale.parameters(unknowns)
+    def at(unknowns: Array, coefficients: Sequence[Array]) -> Point[_Sweep]:
         for _ in range(4):
-            sweep = _sweep(losses, coefficients, parameters)
-            before, coefficients = coefficients, sweep.best(parameters)
-            if _moved(motion.bases, before, coefficients) < _NEARLY_LINEAR:
+            sweep = _sweep(losses, coefficients, scale.parameters(unknowns))
+            if _moved(motion.bases, coefficients, sweep.coefficients) < _NEARLY_LINEAR:
                 break
-        latest[:] = [sweep]
+            coefficients = sweep.coefficients
         residual = scale.with_prior(unknowns, -sweep.reduced[:, -1])
         jacobian = scale.jacobian(unknowns, sweep.reduced[:, :-1] * free)
+        return Point(unknowns, residual, lambda: jacobian, sweep)
 
-        def accept() -> Array:  # factors are large, so only the last accepted point keeps its own
-            accepted[:] = latest
-            return jacobian
-
-        return Point(unknowns, residual, accept, list(coefficients))
-
-    latest: list[_Sweep] = []
-    accepted: list[_Sweep] = []
     path = minimise(
-        lambda unknowns, _: at(unknowns, accepted[0].best(scale.parameters(unknowns))),
-        at(np.zeros(len(scale.centre)), motion.coefficients),
+        lambda unknowns, sweep: at(unknowns, sweep.best(scale.parameters(unknowns))),
+        at(np.zeros(len(free)), motion.coefficients),
         steps=steps,
         tolerance=tolerance,
         damping=1e-10,
@@ -125,7 +111,7 @@ def solve(
     history = np.array([scale.parameters(point.unknowns) for point in path])
     end = path[-1]
     covariance = scale.covariance(end.unknowns, end.jacobian())
-    found = Motion(motion.bases, end.state)
+    found = Motion(motion.bases, end.state.coefficients)
     return Solution(found, history[-1], covariance, weighting.noise, history, end.cost)
 
 
@@ -147,7 +133,7 @@ def _sweep(
     states = len(losses[0].joint)
     shared = len(parameters) + 1
     carried = np.zeros((0, states + shared))
-    factors = []
+    eliminated = []
     for index, (loss, own) in enumerate(zip(losses, coefficients, strict=True)):
         weight, loosening = loss.physics.at(parameters)
         residual, in_own, in_parameters = swing_rows(
@@ -168,9 +154,24 @@ def _sweep(
         rows[physics + states :, -shared:] = carried[:, states:]
         triangle = _data_triangle(loss, own, rows.shape[1])
         factor = lapack.dtpqrt(0, min(16, len(triangle)), triangle, rows, True, True)[0]
-        factors.append(factor[:size])
-        carried = factor[size:, size:]
-    return _Sweep(losses, coefficients, parameters, factors, carried[states:, states:])
+        rest = solve_triangular(factor[:size, :size], factor[:size, size:], check_finite=False)
+        eliminated.append(rest)
+        carried = factor[size:, size:].copy()
+    changes = _substitute_back(losses, eliminated)
+    best = [own + change[..., -1] for own, change in zip(coefficients, changes, strict=True)]
+    slopes = [-change[..., :-1] for change in changes]
+    return _Sweep(parameters, best, slopes, carried[states:, states:])
+
+
+def _substitute_back(losses: Sequence[WindowLoss], eliminated: Sequence[Array]) -> list[Array]:
+    """Each window's (functions, buses, parameters + 1), free of the next window's state."""
+    states = len(losses[0].joint)
+    following, changes = np.zeros((states, eliminated[0].shape[1] - states)), []
+    for loss, rows in zip(losses[::-1], eliminated[::-1], strict=True):
+        change = rows[:, states:] - rows[:, :states] @ following
+        following = loss.state_rows(0) @ change
+        changes.append(change.reshape(len(loss.data), loss.basis.size, -1).transpose(1, 0, 2))
+    return changes[::-1]
 
 
 def _data_triangle(loss: WindowLoss, coefficients: Array, columns: int) -> Array:

@@ -20,8 +20,8 @@ from edgetwin.swing import Swing
 # How much more a departure from the equations costs than the same departure from the data.
 # The smooth part of the residual must all but vanish, or the estimates scatter more than they
 # need to. The rough part is mostly what the functions cannot represent, and would bias them.
-_SMOOTH_TRUST, _ROUGH_TRUST = 30.0, 5.0
-_SMOOTH_SHARE = 0.6  # of the number of functions
+_SMOOTH_TRUST, _ROUGH_TRUST = 30.0, 4.0  # the latter without noise; it rises with the noise
+_SMOOTH_SHARE = 0.5  # of the number of functions
 _LEAST_DECAY = 1e-7  # pins what nothing else does, such as the common angle under speeds alone
 
 
@@ -73,6 +73,10 @@ class Weighting:
         usual = [np.median(kind[kind > 0]) if kind.any() else 0.0 for kind in own]
         return np.asarray(np.maximum(own, np.array(usual)[:, None]))
 
+    @cached_property
+    def noise_level(self) -> float:
+        return self.record.noise_level(self.noise)
+
     def sharpness(self, window: Window, frequency: Array | float) -> Array:
         """(..., buses): √χ² per second that the data see in 1 rad/s of speed at `frequency`."""
         used, std = self.noise.used[:, window.frames], self.noise.std[:, window.frames]
@@ -97,9 +101,11 @@ class Weighting:
         keenest = self.sharpness(window, slowest).max(axis=1, keepdims=True)
         rough = np.clip((order / basis.size - _SMOOTH_SHARE) / 0.2, 0, 1)
         firm = self.firmness * (1 - rough)
-        trust = _SMOOTH_TRUST**firm * _ROUGH_TRUST ** (self.firmness * rough)
+        rough_trust = min(_ROUGH_TRUST * (self.noise_level / 1e-4) ** 0.4, _SMOOTH_TRUST)
+        trust = _SMOOTH_TRUST**firm * rough_trust ** (self.firmness * rough)
         sharpness = trust * keenest**firm * self.sharpness(window, frequency) ** (1 - firm)
-        springs = swing.springs(swing.split(self.parameters)[2])
+        # Buses that move together do not feel the lines between them.
+        springs = swing.springs(swing.split(self.parameters)[2]) * (1 - 0.8 * self.firmness)
         return ResidualWeights(self.record, frequency, springs, sharpness, firm)
 
     def joint(self, window: Window) -> Array:

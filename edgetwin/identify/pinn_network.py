@@ -13,8 +13,8 @@ from edgetwin.identify.windows import Window, graded
 Tensor: TypeAlias = Any
 Layers: TypeAlias = list[tuple[Array, Array]]  # (weights, bias), as Keras holds them
 
-_OVERHANG = 0.07  # share of the units that stand beyond each end of the window
-_STEEPNESS = 0.5  # per spacing: steeper steps ripple, flatter ones need large output weights
+_OVERHANG = 0.09  # share of the units that stand beyond each end of the window
+_STEEPNESS = 0.42  # per spacing: steeper steps ripple, flatter ones need large output weights
 _GAIN = 0.4  # of the later layers, which start nearly linear
 
 

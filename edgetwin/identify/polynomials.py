@@ -15,7 +15,7 @@ from edgetwin.identify.windows import Grid, Window, stretches
 
 _TERMS, _POINTS, _ORDERS = 20, 30, 22
 _DERIVATIVE = np.vstack([legendre.legder(np.eye(_TERMS)), np.zeros(_TERMS)])
-_MOST_WORK = 150_000  # windows × buses², which holds the factors to about 1 GB
+_MOST_WORK = 100_000  # windows × buses², which holds a fit to minutes and to under 2 GB
 
 
 def polynomials(window: Window, time: Array) -> Array:
@@ -78,7 +78,7 @@ def refined(motion: Motion, weighting: Weighting, tolerance: float) -> Motion:
         tail = np.sqrt(np.mean((basis.at_points[1, :, -3:] @ own[-3:]) ** 2, axis=0))
         seen = tail * weighting.sharpness(window, 2 * _TERMS / window.length) * window.length**0.5
         shaken = record.power_density / np.hypot(d, m * _TERMS / window.length) / window.length**0.5
-        coarse = (tail > tolerance * speeds) & (seen > 1) & (tail > 3 * shaken)
+        coarse = (tail > tolerance * speeds) & (seen > 2) & (tail > 3 * shaken)
         # Only a decay at the start of a stretch can be faster than the frames.
         elapsed = window.start - record.measurements.time[window.stretch.start]
         shortest = np.clip(elapsed, record.step / 4, 6 * record.step)

@@ -59,3 +59,7 @@ class Record:
     def noise(self, fitted: Array) -> Noise:
         """The noise and the outliers, as the residuals from `fitted` show them."""
         return noise_after_fit(self.values, fitted, self.floor)
+
+    def noise_level(self, noise: Noise) -> float:
+        """The usual noise of the cleanest channel, as a share of its range."""
+        return float(np.min((np.median(noise.std, axis=1) / self.ranges)[noise.used.any(axis=1)]))

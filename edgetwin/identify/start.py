@@ -5,6 +5,7 @@ equations are then trusted more in stages (generalised profiling; Ramsay et al.,
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -87,33 +88,31 @@ def _sharpen(record: Record, solution: Solution) -> Solution:
         motion = polynomials.refined(solution.motion, before, tolerance(record, solution))
         if turn > 1 and not len(solution.motion.bases) < len(motion.bases) <= most:
             break
-        solution = solve(motion, Weighting(record, noise, solution.parameters, 1), 30, 1e-2)
+        solution = solution.then(
+            solve(motion, Weighting(record, noise, solution.parameters, 1), 30, 1e-2)
+        )
     return solution
 
 
 def tolerance(record: Record, solution: Solution) -> float:
     """The error in a speed, as a share of its range, that would barely move the estimates."""
-    used = solution.noise.used.any(axis=1)
-    level = float(np.min((np.median(solution.noise.std, axis=1) / record.ranges)[used]))
+    level = record.noise_level(solution.noise)
     unit = Unknowns.around(record.swing, solution.parameters, record.duration).unit
     spread = np.sqrt(np.diag(solution.covariance)) / unit
     worst = spread[spread < 1].max(initial=1e-9)
-    return float(np.clip(level * max(0.02, 1e-3 / worst), 1e-6, 1e-3 if level > 1e-3 else 2e-4))
+    return float(np.clip(level * max(0.06, 1e-3 / worst), 1e-6, 1e-3 if level > 1e-3 else 2e-4))
 
 
-def _search(record: Record, motion: Motion, noise: Noise, parameters: Array) -> Solution:
-    for firmness in (0, 0.25, 0.5, 1):
-        solution = solve(motion, Weighting(record, noise, parameters, firmness), 25, 0.1)
-        motion, parameters = solution.motion, solution.parameters
-        if firmness == 0.5:
-            for _ in range(3):
-                finer = polynomials.refined(
-                    motion, Weighting(record, noise, parameters, 1), _COARSE
-                )
-                if len(finer.bases) == len(motion.bases):
-                    break
-                solution = solve(finer, Weighting(record, noise, parameters, firmness), 10, 0.1)
-                motion, parameters = solution.motion, solution.parameters
+def _search(record: Record, motion: Motion, noise: Noise, guess: Array) -> Solution:
+    """From `guess`, trusting the equations more at each stage."""
+    solution = solve(motion, Weighting(record, noise, guess, 0), 25, 0.1)
+    for before, firmness in pairwise((0, 0.25, 0.5, 0.5, 0.5, 0.5, 1)):
+        motion, weighting = solution.motion, Weighting(record, noise, solution.parameters, firmness)
+        if firmness == before:  # a repeated stage is for cutting windows
+            motion = polynomials.refined(motion, weighting, _COARSE)
+            if len(motion.bases) == len(solution.motion.bases):
+                continue
+        solution = solution.then(solve(motion, weighting, 25, 0.1))
     return solution
 
 

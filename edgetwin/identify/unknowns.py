@@ -8,6 +8,7 @@ import numpy as np
 from edgetwin.arrays import Array, Mask
 from edgetwin.swing import Swing
 
+MOST_RELATIVE_STD = 1 / 3  # beyond it, three standard deviations reach zero
 PRIOR_STD = 3.0  # only keeps a parameter finite where the record says nothing about it
 
 
