@@ -42,7 +42,7 @@ def run(model: Path, optimize: str, cc: str | None) -> tuple[float, int]:
     if not result.passed:
         raise SystemExit(f"{model} does not verify")
     network = result.components["network"]
-    return network.instructions.mean(), network.flash_bytes
+    return network.cost.mean, network.flash_bytes
 
 
 def report(name: str, model: Path) -> None:

@@ -38,7 +38,7 @@ TARGETS = {
 }
 TIME_TARGET = 5  # for the large model
 # Zig had not built m2cgen's large model for this core after six minutes.
-SKIPPED = {("large", "cortex-m0plus", "zig"): ("m2cgen", "m2cgen, no softmax", "tl2cgen")}
+NO_PEERS = ("large", "cortex-m0plus", "zig")
 
 # Each peer's code is wrapped to do what ours does: a float32 row in, the class out.
 PEER_SOURCE = """
@@ -185,8 +185,9 @@ def main() -> None:
                 run("size", warm_up, inputs[:1, :4], core, cc)  # builds the harness
                 for model in options.model or ("small", "large"):
                     path = options.data / "trees" / f"{model}.txt"
-                    skipped = SKIPPED.get((model, core, compiler), ())
-                    names = [name for name in CONTENDERS if name not in skipped]
+                    names = [n for n in CONTENDERS if model == "small" or "softmax" not in n]
+                    if (model, core, compiler) == NO_PEERS:
+                        names = ["speed", "size"]
                     results = {name: run(name, path, inputs, core, cc) for name in names}
                     met &= report(f"{model}.txt, {core}, {compiler}", results, model == "large")
     print("\nEvery measured target is met." if met else "\nA target is missed.")

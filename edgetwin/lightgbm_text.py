@@ -10,6 +10,7 @@ import numpy as np
 
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
+from edgetwin.model_file import read_model_bytes
 
 if TYPE_CHECKING:
     import lightgbm
@@ -82,13 +83,7 @@ class Ensemble:
 
 def read_model(path: Path) -> Ensemble:
     """The model in the file at `path`."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Train a smaller model.")
+    content = read_model_bytes(path, MAX_BYTES)
     return parse_model(content.decode("utf-8-sig", "replace"), str(path))
 
 

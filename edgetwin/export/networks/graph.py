@@ -12,6 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 from edgetwin.litert import Values
+from edgetwin.model_file import read_model_bytes
 
 MAX_BYTES = 4_000_000
 MAX_ELEMENTS = 32_000  # of a tensor that is computed; these live on the stack
@@ -103,13 +104,7 @@ def rounded(values: Values) -> Array:
 
 def read_graph(path: Path) -> Graph:
     """The model in the file at `path`, if it holds only operators that can be compiled."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes. Use a smaller network.")
+    content = read_model_bytes(path, MAX_BYTES)
     try:
         if content[4:8] != b"TFL3":
             raise ValueError

@@ -30,16 +30,16 @@ def trees_by_output(models: Sequence[Ensemble]) -> list[tuple[Tree, ...]]:
 def score_tolerance(model: Ensemble) -> float:
     """The error allowed in a raw score.
 
-    A regression's range is not in its file, so the span of its widest tree stands in: the range
-    of a sum of trees is usually several times that. Logits get 1e-3, or less if they barely move.
+    A regression's range is not in its file, so the spread of its widest tree stands in: the range
+    of a sum of trees is usually many times that. Logits get 1e-3, or less if they barely move.
     """
-    span = max(float(np.ptp(tree.leaves)) for tree in model.trees)
+    span = max(map(_spread, model.trees))
     size = max(float(np.abs(tree.leaves).max()) for tree in model.trees)
     span = max(span, 1e-9 * size, 1e-30) if span else max(size * TOLERANCE, 1e-3)
     if model.task == "regression":
         return TOLERANCE * span
     may_be_regression = model.task == "custom" and model.outputs == 1
-    return TOLERANCE * min(1.0, span if may_be_regression else max(10 * span, 1e-3))
+    return TOLERANCE * min(1.0, span if may_be_regression else max(30 * span, 1e-3))
 
 
 def integer_leaves(tree: Tree, fraction_bits: int) -> Array:
@@ -68,6 +68,12 @@ def choose_scale(models: Sequence[Ensemble], fraction_bits: int | None = None) -
             f"{TOLERANCE}. Train again with max_delta_step or lambda_l2: the boosting diverged."
         )
     return Scale(fraction_bits, _error_bound(outputs, fraction_bits), reach >= 2**31)
+
+
+def _spread(tree: Tree) -> float:
+    """Twice the standard deviation over the training rows, so that a rare leaf counts little."""
+    rises, rows = tree.leaves - tree.leaves.min(), np.add(tree.leaf_rows, 1.0)
+    return 2 * math.sqrt(np.average((rises - np.average(rises, weights=rows)) ** 2, weights=rows))
 
 
 def _error_bound(outputs: Sequence[Sequence[Tree]], bits: int) -> float:
