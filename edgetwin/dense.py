@@ -39,6 +39,7 @@ class DenseNetwork(BaseModel, frozen=True, allow_inf_nan=False):
     input_ranges: tuple[tuple[float, float], ...]
     output_ranges: tuple[tuple[float, float], ...]
     layers: tuple[Layer, ...] = Field(min_length=1)
+    quantised_error: float | None = None  # of its quantised .tflite: the worst share of a range
 
     def __call__(self, inputs: Array) -> Array:
         """The outputs for rows of `inputs`, in float64."""

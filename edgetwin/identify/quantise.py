@@ -9,6 +9,7 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.dense import DenseNetwork, Layer, Signal, Span
 from edgetwin.litert import ModelWriter, run_float
+from edgetwin.progress import log
 
 MAX_ROWS = 4000
 HEADROOM = 1.25  # of a tensor's range over what the sample reaches
@@ -41,11 +42,14 @@ def write_networks(
     # Rows between those of a short record keep the refit from following only the record.
     sample = np.vstack([recorded, network.spread_inputs(MAX_ROWS // 4)])
     quantised = _quantised_model(network, sample)
-    (folder / f"{name}.json").write_text(network.model_dump_json() + "\n", "utf-8")
+    unseen = np.vstack([recorded, network.spread_inputs(MAX_ROWS // 4, seed=1)])
+    error = float(network.error_shares(run_float(quantised, unseen), network(unseen)).max())
+    stored = network.model_copy(update={"quantised_error": error})
+    (folder / f"{name}.json").write_text(stored.model_dump_json() + "\n", "utf-8")
     (folder / f"{name}_float.tflite").write_bytes(_float_model(network))
     (folder / f"{name}_quantised.tflite").write_bytes(quantised)
-    unseen = np.vstack([recorded, network.spread_inputs(MAX_ROWS // 4, seed=1)])
-    return Report(float(network.error_shares(run_float(quantised, unseen), network(unseen)).max()))
+    log.info("%s_quantised.tflite is within %.2g%% of each output's range.", name, 100 * error)
+    return Report(error)
 
 
 def _network(

@@ -53,6 +53,7 @@ def test_all_three_files_hold_the_trained_network_in_real_units(tmp_path):
         run_float((tmp_path / "trajectory_quantised.tflite").read_bytes(), rows), expected
     )
     assert error <= report.quantised_error < 2 * error
+    assert read_dense(tmp_path / "trajectory.json").quantised_error == report.quantised_error
 
 
 def test_refitting_beats_plain_rounding_of_the_weights(tmp_path):
