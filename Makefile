@@ -29,6 +29,7 @@ bench: install
 	$(BIN)/python -m benchmarks.trees
 	$(BIN)/python -m benchmarks.networks
 	$(BIN)/python -m benchmarks.ukf
+	$(BIN)/python -m benchmarks.random_models
 
 install: $(VENV)/installed
 

@@ -49,6 +49,7 @@ def _as_json(part: "ComponentResult") -> dict[str, object]:
     return {
         "passed": part.passed,
         "rows": part.rows,
+        "data": part.data,
         "mismatches": part.comparison.mismatches,
         "max_error": part.max_error,
         **part.comparison.counts,

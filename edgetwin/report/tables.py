@@ -58,7 +58,7 @@ def cost_table(result: Verification) -> Table:
     rows: list[tuple[str, ...]] = [
         (
             name,
-            f"{part.rows:,}",
+            f"{part.rows:,}" + (f" of {part.data.name}" if part.data else ""),
             ", ".join(
                 [f"{part.comparison.mismatches:,}"]
                 + [f"{n:,} {k.replace('_', ' ')}" for k, n in part.comparison.counts.items() if n]

@@ -9,6 +9,11 @@ from pathlib import Path
 
 from edgetwin.arrays import Array, Rows
 from edgetwin.component import Interface
+from edgetwin.errors import InputError
+
+
+class ForeignData(InputError):
+    """The user's data is not of this component's kind. It may be another's, in the same image."""
 
 
 @dataclass(frozen=True)

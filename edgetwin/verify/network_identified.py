@@ -10,7 +10,7 @@ from edgetwin.dense import TOLERANCE, DenseNetwork, read_dense
 from edgetwin.errors import InputError
 from edgetwin.litert import run_float
 from edgetwin.records.reading import read_matrix
-from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
 
 ROWS = 1000
 
@@ -22,7 +22,7 @@ def check(replay: Replay) -> Comparison:
     input_bits, output_bits = (
         np.array(cast(list[int], details[key])) for key in ("input_bits", "output_bits")
     )
-    given, note = _inputs(network, replay.data)
+    given = _inputs(network, replay.data)
     rows = np.zeros(len(given), replay.interface.input_dtype)
     rows["input"] = np.clip(np.rint(np.ldexp(given, input_bits)), -(2**31), 2**31 - 1)
     answers = replay.run(rows)
@@ -36,9 +36,7 @@ def check(replay: Replay) -> Comparison:
     outside = (abs(given - limited) > 1e-3 * np.maximum(abs(low), abs(high)) + 1e-5).any(axis=1)
     unflagged = outside & (answers["limited"][:, 0] == 0)
     verdicts = (
-        Verdict(
-            "float .tflite", "share of an output's range", float(errors.max()), TOLERANCE, note
-        ),
+        Verdict("float .tflite", "share of an output's range", float(errors.max()), TOLERANCE),
         Verdict("trained range", "rows outside it, not flagged", int(unflagged.sum()), 0),
     )
     columns = tuple(signal.name for signal in network.outputs)
@@ -47,16 +45,16 @@ def check(replay: Replay) -> Comparison:
     )
 
 
-def _inputs(network: DenseNetwork, data: Path | None) -> tuple[Array, str]:
-    """The user's rows if they are this network's inputs, or else seeded ones; in float32."""
-    rows, note = network.spread_inputs(ROWS), ""
-    rows[:, 0] = np.linspace(*network.input_ranges[0], ROWS)
-    if data is not None:
+def _inputs(network: DenseNetwork, data: Path | None) -> Array:
+    """The user's rows, or else seeded ones; in float32."""
+    if data is None:
+        rows = network.spread_inputs(ROWS)
+        rows[:, 0] = np.linspace(*network.input_ranges[0], ROWS)
+    else:
         try:
-            given = read_matrix(data, [signal.name for signal in network.inputs])
-            rows = given if np.isfinite(given).all() else rows
-        except InputError:  # --data also serves the other components, which report a bad file
-            given = None
-        if rows is not given:
-            note = f"{data.name} does not hold this network's inputs, so seeded ones were used"
-    return np.clip(rows, -1e30, 1e30).astype(np.float32).astype(np.float64), note
+            rows = read_matrix(data, [signal.name for signal in network.inputs])
+        except InputError as error:
+            raise ForeignData(str(error)) from error
+        if not np.isfinite(rows).all():
+            raise ForeignData(f"{data} holds NaN or infinity, for which a network has no answer.")
+    return np.clip(rows, -1e30, 1e30).astype(np.float32).astype(np.float64)

@@ -1,6 +1,8 @@
 """Replay rows through each component, on the device and on the desktop, and judge the result."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -12,8 +14,8 @@ from edgetwin.device.connection import connect
 from edgetwin.device.session import Session, Unit
 from edgetwin.errors import CheckFailed, DeviceError, InputError
 from edgetwin.firmware_folder import Firmware, Part
-from edgetwin.progress import progress
-from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.progress import log, progress
+from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
 from edgetwin.verify.host_build import host_session
 from edgetwin.verify.image_check import ImageCheck, check_image
 
@@ -39,6 +41,7 @@ class ComponentResult:
     """One component's verdicts and costs. A figure that cannot be had here is None."""
 
     rows: int
+    data: Path | None  # the user's, if those were the rows
     comparison: Comparison  # its verdicts include those on the host build and the flash
     cost: Cost | None
     flash_bytes: int | None
@@ -88,11 +91,9 @@ def replay_firmware(
         image = check_image(firmware, device, on_port=port is not None)
         try:
             with host_session(firmware) as host:
-                results: dict[str, ComponentResult] = {
-                    name: _replay_part(firmware, index, data, device, host, image)
-                    for index, name in enumerate(names)
-                    if only in (None, name)
-                }
+                chosen = {name: k for k, name in enumerate(names) if only in (None, name)}
+                replay = partial(_replay_part, firmware, device, host, image)
+                results = _replay_each(replay, chosen, data)
         except DeviceError as error:
             if not image.altered:
                 raise
@@ -101,6 +102,27 @@ def replay_firmware(
                 f"then {error} Run `edgetwin flash {firmware.folder}`."
             ) from error
     return Verification(firmware, device.place, image, results, device.identity.clock_hz)
+
+
+def _replay_each(
+    replay: Callable[[int, Path | None], ComponentResult],
+    indices: Mapping[str, int],
+    data: Path | None,
+) -> dict[str, ComponentResult]:
+    """`data` must suit some component; the others replay what their models keep."""
+    results: dict[str, ComponentResult] = {}
+    refusals = {}
+    for name, index in indices.items():
+        try:
+            results[name] = replay(index, data)
+        except ForeignData as error:
+            refusals[name] = error
+    if not results:
+        raise InputError("\n".join(f"for the {name}: {why}" for name, why in refusals.items()))
+    for name in refusals:
+        log.info("%s is not for the %s, which replays its own rows.", data, name)
+        results[name] = replay(indices[name], None)
+    return {name: results[name] for name in indices}
 
 
 class _Runner:
@@ -131,11 +153,11 @@ def _bits(rows: Rows) -> Rows:
 
 def _replay_part(
     firmware: Firmware,
-    index: int,
-    data: Path | None,
     device: Session,
     host: Session,
     image: ImageCheck,
+    index: int,
+    data: Path | None,
 ) -> ComponentResult:
     part = firmware.parts[index]
     name, footprint = part.interface.name, part.footprint
@@ -160,8 +182,8 @@ def _replay_part(
     comparison = replace(comparison, verdicts=tuple(verdicts), mismatches=mismatches)
     cost = Cost.of(device, counts)
     if footprint is None or not device.identity.own_image:
-        return ComponentResult(len(counts), comparison, cost, None, None, None)
+        return ComponentResult(len(counts), data, comparison, cost, None, None, None)
     ram_bytes = footprint.static_ram_bytes + state_bytes + stack_bytes
     return ComponentResult(
-        len(counts), comparison, cost, footprint.flash_bytes, ram_bytes, stack_bytes
+        len(counts), data, comparison, cost, footprint.flash_bytes, ram_bytes, stack_bytes
     )
