@@ -34,6 +34,9 @@ class Status(IntFlag):
     MISFIT_ALARM = 1024  # the measurements no longer fit the model
 
 
+ALARMS = Status.INERTIA_ALARM | Status.DAMPING_ALARM | Status.MISFIT_ALARM
+
+
 class Parameter(BaseModel, frozen=True):
     """An inertia or a damping, in the units of the network file."""
 
@@ -42,6 +45,7 @@ class Parameter(BaseModel, frozen=True):
     scale: float
     inverse: bool  # its coordinate is scale / value
     band: tuple[float, float]  # an estimate that is clearly outside raises the alarm
+    idle_information: float  # a frame that adds less to 1 / variance is taken for noise
 
     def coordinate(self, value: float) -> float:
         """What the filter holds for `value`."""
@@ -72,8 +76,8 @@ class BusSetup(BaseModel, frozen=True):
 class Tuning(BaseModel, frozen=True):
     """How the filter adapts, doubts and recovers."""
 
-    parameter_drift: float = 0.03  # random walk of each coordinate, per root second
-    parameter_memory: float = 25.0  # s; bounds that walk's spread at drift * sqrt(memory)
+    parameter_drift: float = 0.015  # random walk of each coordinate, per root second
+    parameter_memory: float = 100.0  # s; bounds that walk's spread at drift * sqrt(memory)
     relearn_spread: float = 0.5  # of a coordinate, as a share of its start
     coordinate_limit: float = 8.0  # a coordinate stays within this factor of 1
     memory_bits: int = 4  # misfit and noise are averaged over 2 ** memory_bits frames
@@ -92,7 +96,9 @@ class FilterSetup(BaseModel, frozen=True):
     most_steps: int  # integration steps in one frame; a frame that needs more restarts the states
     horizon: float  # s: how far ahead the forecast looks
     tuning: Tuning = Tuning()
-    process_model: ProcessModel = "rk4"
+    process_model: ProcessModel = "rk4"  # carries the filter from frame to frame
+    forecast_model: ProcessModel = "rk4"
+    predictor_errors: tuple[float, float] | None = None  # worst and RMS, as shares of the range
 
     @field_serializer("network")
     def _as_in_its_file(self, network: Network) -> dict[str, object]:

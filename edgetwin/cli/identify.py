@@ -11,6 +11,7 @@ from edgetwin.cli.output import PATH, json_option, print_json, print_table
 if TYPE_CHECKING:
     from edgetwin.identify.assessment import Residual
     from edgetwin.identify.identification import Estimate
+    from edgetwin.identify.modes import Mode
 
 _UNITS = {"m": "p.u. s²/rad", "d": "p.u. s/rad", "a": "p.u.", "H": "s", "D": "p.u."}
 
@@ -28,7 +29,10 @@ def _widths(_: click.Context, __: click.Parameter, text: str) -> tuple[int, ...]
 @click.option("--from", "start", type=float, metavar="S", help="Start of the window, in seconds.")
 @click.option("--to", "stop", type=float, metavar="S", help="End of the window, in seconds.")
 @click.option(
-    "--method", type=click.Choice(["pinn", "ukf", "ode"]), default="pinn", show_default=True
+    "--method",
+    type=click.Choice(["pinn", "ukf", "hybrid", "ode"]),
+    default="pinn",
+    show_default=True,
 )
 @click.option("--out", type=PATH, help="Write a model folder, for `export`.")
 @click.option("--plots", type=PATH, help="Write the plots into this folder.")
@@ -47,6 +51,13 @@ def _widths(_: click.Context, __: click.Parameter, text: str) -> tuple[int, ...]
     help="Levenberg–Marquardt, or the published Adam schedule.",
 )
 @click.option("--collocation", type=int, metavar="N", help="Collocation points for each network.")
+@click.option(
+    "--process-model",
+    type=click.Choice(["rk4", "predictor"]),
+    default="rk4",
+    show_default=True,
+    help="What carries the hybrid filter from frame to frame, here and on the device.",
+)
 @click.option("--seed", default=0, show_default=True, help="Seed of the PINN's first weights.")
 @json_option
 def command(record: Path, network: Path, as_json: bool, **options: Any) -> None:
@@ -71,6 +82,7 @@ def command(record: Path, network: Path, as_json: bool, **options: Any) -> None:
         ("parameter", "value", "std", "unit"),
         [(name, *_figures(estimate), _UNITS[name[0]]) for name, estimate in estimates.items()],
     )
+    _print_oscillations([mode for mode in result.modes if mode.frequency > 0])
     outliers = sum(residual.outliers for residual in result.residuals)
     click.echo(
         f"\nFitted {result.frames:,} frames in {result.fit_seconds:.2f} s"
@@ -86,6 +98,23 @@ def _figures(estimate: "Estimate") -> tuple[str, str]:
     if not estimate.determined:
         return "undetermined", ""
     return f"{estimate.value:.6g}", f"{estimate.std:.2g}"
+
+
+def _print_oscillations(modes: "list[Mode]") -> None:
+    if modes:
+        click.echo()
+        print_table(
+            ("mode", "frequency (Hz)", "damping ratio", "mostly at bus"),
+            [
+                (
+                    number,
+                    f"{mode.frequency:.5g} ± {mode.frequency_std:.2g}",
+                    f"{mode.damping_ratio:.4g} ± {mode.damping_ratio_std:.2g}",
+                    mode.bus,
+                )
+                for number, mode in enumerate(modes, 1)
+            ],
+        )
 
 
 def _print_residuals(residuals: "tuple[Residual, ...]") -> None:

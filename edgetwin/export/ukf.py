@@ -6,7 +6,9 @@ from edgetwin.component import Component, Harness, Interface, Options
 from edgetwin.errors import InputError
 from edgetwin.export.ukf_constants import Constants
 from edgetwin.export.ukf_formats import Formats
+from edgetwin.export.ukf_predictor import compile_predictor
 from edgetwin.filter_setup import FilterSetup, Status, read_filter_setup
+from edgetwin.identify.predictor import read_predictor
 from edgetwin.native.sources import render, runtime
 from edgetwin.network import Bus
 
@@ -41,7 +43,8 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         )
     formats = Formats.choose(setup)
     constants = Constants(setup, formats)
-    sizes = constants.sizes()
+    sizes, trained = constants.sizes(), read_predictor(folder, setup)
+    predictor = trained and compile_predictor(trained, formats, f"{options.prefix}_ukf_layers")
     values = {
         "prefix": options.prefix,
         "optimize": options.optimize,
@@ -56,10 +59,11 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         "tables": constants.tables(),
         "start_factor": constants.start_factor(),
         "reads": [_reads(bus) for bus in setup.network.moving],
-        "predictor": None,
+        "predictor": predictor,
     }
     files = runtime("et_fixed.h", "et_hints.h", *(f"et_ukf_{part}.h" for part in _PARTS))
     files |= {f"{options.prefix}_ukf.{kind}": render(f"ukf.{kind}.j2", **values) for kind in "hc"}
+    files |= predictor.files if predictor else {}
     interface = Interface(
         name="ukf",
         check="ukf",

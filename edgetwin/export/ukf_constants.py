@@ -18,7 +18,13 @@ from edgetwin.export.ukf_formats import (
 from edgetwin.filter_setup import LONGEST_HORIZON, Channel, FilterSetup
 from edgetwin.identify.ukf_belief import GATE, UNDERWEIGHT
 from edgetwin.identify.ukf_model import Model
-from edgetwin.identify.ukf_tracker import ALARM_DOUBT, JITTER, LONGEST_STEP, START_NOISE
+from edgetwin.identify.ukf_tracker import (
+    ALARM_DOUBT,
+    JITTER,
+    LONGEST_STEP,
+    PREDICTOR_SPREAD,
+    START_NOISE,
+)
 
 Row: TypeAlias = list["int | Row"]  # an initialiser in C
 
@@ -78,6 +84,7 @@ class Constants:
             "LEAST_THETA": ONE / tuning.coordinate_limit,
             "MOST_THETA": ONE * tuning.coordinate_limit,
             "RELEARN_SPREAD": ONE * tuning.relearn_spread,
+            "PREDICTOR_SPREAD": ONE * PREDICTOR_SPREAD,
             "PARAMETER_DRIFT": self._drift(tuning.parameter_drift * ONE),
             "FADING": 2.0**60 / self.ticks(2 * tuning.parameter_memory),
             "MISFIT_LEVEL": 2**20 * tuning.misfit_level,
@@ -116,6 +123,7 @@ class Constants:
             parameter.coordinate(parameter.value) * ONE,
             *sorted(parameter.coordinate(end) * ONE for end in parameter.band),
             math.ldexp(parameter.scale, self.formats.parameter_bits[i]),
+            parameter.idle_information * ONE,
             parameter.inverse,
         )
 

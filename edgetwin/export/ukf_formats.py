@@ -81,7 +81,10 @@ class Formats(BaseModel, frozen=True):
             Field(name="status", dtype="uint16", count=2),  # of the step, and of the forecast
             Field(name="tracked_angle", dtype="uint32", count=buses),
             *(Field(name=name, dtype="int32", count=buses) for name in per_bus),
-            *(Field(name=name, dtype="int32", count=parameters) for name in ("parameter", "deviation")),
+            *(
+                Field(name=name, dtype="int32", count=parameters)
+                for name in ("parameter", "deviation")
+            ),
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,19 @@ from threadpoolctl import threadpool_limits
 
 from edgetwin.arrays import Mask
 from edgetwin.errors import CheckFailed
+from edgetwin.filter_setup import ProcessModel
 from edgetwin.folder import cache_folder, check_writable
 from edgetwin.identify import assessment
 from edgetwin.identify.assessment import Residual
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.methods import Method, Optimizer, Outcome, Training, load_method
 from edgetwin.identify.model_folder import write_model, write_plots
+from edgetwin.identify.modes import Mode, find_modes
 from edgetwin.identify.plots import plot_residuals
 from edgetwin.identify.preparation import prepare
 from edgetwin.identify.record import Record
 from edgetwin.identify.start import find_start
+from edgetwin.identify.tracking import check_process_model, prepare_tracking, refit_by_predictor
 from edgetwin.progress import progress
 
 
@@ -40,6 +43,7 @@ class Identification:
     method: str
     parameters: Mapping[str, Estimate]  # m_<bus>, d_<bus>, a_<bus>_<bus>
     constants: Mapping[str, Estimate]  # H_<bus> (s) and D_<bus> (p.u.), given the frequency
+    modes: tuple[Mode, ...]  # none unless every parameter is determined
     residuals: tuple[Residual, ...]
     frames: int
     fit_seconds: float
@@ -65,17 +69,20 @@ def identify(
     layers: Sequence[int] = (30, 30),
     optimizer: Optimizer = "lm",
     collocation: int | None = None,
+    process_model: ProcessModel = "rk4",
     seed: int = 0,
 ) -> Identification:
     """Estimate inertia, damping and unknown lines from the frames between `start` and `stop` (s).
 
     `out` names a model folder to write, and `plots` a folder for the plots alone.
+    `process_model` carries the hybrid method's filter, and the device's, from frame to frame.
     Raises `Misfit` if the equations do not explain the record.
     """
     training = Training(layers, optimizer, collocation, seed)
     if out is not None:
         check_writable(Path(out), "identified")
     frames = prepare(Path(record), Path(network), start, stop)
+    check_process_model(process_model, method, frames.swing)
     with progress("Loading libraries"):
         run = load_method(method)
     began = time.perf_counter()
@@ -86,18 +93,38 @@ def identify(
         still = Outcome(rough.as_fit(frames), "step")
         outcome = run(frames, rough, training) if frames.moves else still
     seconds = time.perf_counter() - began
-    residuals = _check_fit(frames, outcome.fit, plots, _WRONG_METHOD.format(record))
+    residuals = assessment.residuals(frames, outcome.fit)
+    if optimizer != "adam":  # whose error bars hold how far it stopped short
+        _check_fit(frames, outcome.fit, plots, _WRONG_METHOD.format(record))
     determined = assessment.determined(frames, outcome.fit)
+    tracking = None
+    if determined.any() and (out is not None or process_model == "predictor"):
+        tracking = prepare_tracking(frames.measurements, outcome.fit, process_model, seed)
+        if process_model == "predictor":
+            began = time.perf_counter()
+            outcome = replace(
+                outcome, fit=refit_by_predictor(frames.measurements, outcome.fit, tracking)
+            )
+            seconds += time.perf_counter() - began
     if plots is not None:
         write_plots(Path(plots), frames, outcome, determined)
     if out is not None:
-        write_model(Path(out), frames, outcome, determined, method, Path(record).name, seed)
+        if tracking is None:
+            raise CheckFailed(_UNDETERMINED.format(record, out))
+        write_model(
+            Path(out), frames, outcome, tracking, determined, method, Path(record).name, seed
+        )
+    modes = find_modes(frames.measurements, outcome.fit) if determined.all() else ()
     parameters = _estimates(frames, outcome.fit, determined)
     constants = _constants(parameters, frames.measurements.network.frequency)
     count = len(frames.measurements.time)
-    return Identification(method, parameters, constants, residuals, count, seconds)
+    return Identification(method, parameters, constants, modes, residuals, count, seconds)
 
 
+_UNDETERMINED = (
+    "{} determines none of the parameters, so {} is not written. "
+    "Choose a window that holds a disturbance."
+)
 _WRONG_MODEL = (
     "{} does not follow the equations of {}.\nCheck the lines, powers, columns and units. If a "
     "fault or a switching lies inside the window, leave it out with --from and --to."

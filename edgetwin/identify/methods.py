@@ -15,7 +15,7 @@ from edgetwin.identify.ukf import fit_ukf
 if TYPE_CHECKING:
     from edgetwin.identify.pinn_network import TrajectoryNetwork
 
-Method: TypeAlias = Literal["pinn", "ukf", "ode"]
+Method: TypeAlias = Literal["pinn", "ukf", "hybrid", "ode"]
 Optimizer: TypeAlias = Literal["lm", "adam"]
 _WIDTHS, _MOST_LAYERS = range(8, 65), 4
 
@@ -60,7 +60,7 @@ def load_method(method: str) -> Runner:
     """The method's function, with the libraries that it needs already loaded."""
     if method not in _RUNNERS:
         raise InputError(f"no method {method!r}. {suggestion(method, _RUNNERS)}")
-    if method == "pinn":
+    if method in ("pinn", "hybrid"):
         import_module("edgetwin.identify.pinn")
     return _RUNNERS[method]
 
@@ -80,6 +80,12 @@ def _ukf(record: Record, start: Solution, _: Training) -> Outcome:
     return Outcome(_doubted(fit_ukf(record.measurements, start.as_fit(record)), start), "frame")
 
 
+def _hybrid(record: Record, start: Solution, training: Training) -> Outcome:
+    """The PINN's estimate and covariance start the filter."""
+    pinn = _pinn(record, start, training)
+    return Outcome(_doubted(fit_ukf(record.measurements, pinn.fit), start), "frame", pinn.networks)
+
+
 def _ode(record: Record, start: Solution, _: Training) -> Outcome:
     return Outcome(_doubted(fit_ode(record, start.as_fit(record)), start), "step")
 
@@ -89,4 +95,4 @@ def _doubted(fit: Fit, start: Solution) -> Fit:
     return replace(fit, covariance=widened(fit.covariance, start.doubt))
 
 
-_RUNNERS: dict[str, Runner] = {"pinn": _pinn, "ukf": _ukf, "ode": _ode}
+_RUNNERS: dict[str, Runner] = {"pinn": _pinn, "ukf": _ukf, "hybrid": _hybrid, "ode": _ode}

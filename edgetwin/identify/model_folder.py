@@ -6,15 +6,13 @@ import numpy as np
 
 from edgetwin.arrays import Mask
 from edgetwin.dense import Signal
-from edgetwin.errors import CheckFailed
-from edgetwin.filter_setup import FILTER_FILE
 from edgetwin.folder import writing_folder
 from edgetwin.identified_model import Estimates, IdentifiedModel, write_identified
 from edgetwin.identify import plots
 from edgetwin.identify.methods import Outcome
 from edgetwin.identify.quantise import write_networks
 from edgetwin.identify.record import Record
-from edgetwin.identify.ukf_commissioning import commission
+from edgetwin.identify.tracking import Tracking, write_tracking
 from edgetwin.progress import progress
 
 
@@ -22,6 +20,7 @@ def write_model(
     out: Path,
     record: Record,
     outcome: Outcome,
+    tracking: Tracking,
     determined: Mask,
     method: str,
     source: str,
@@ -29,11 +28,6 @@ def write_model(
 ) -> None:
     """Write the folder `out`, whole or not at all."""
     measurements, fit = record.measurements, outcome.fit
-    if not determined.any():
-        raise CheckFailed(
-            f"{source} determines none of the parameters, so {out} is not written. "
-            "Choose a window that holds a disturbance."
-        )
     estimates = Estimates(
         method=method,
         record=source,
@@ -43,14 +37,14 @@ def write_model(
         determined=determined.tolist(),
         covariance=fit.covariance.tolist(),
     )
-    libraries = ["scipy", *(("tensorflow", "ai-edge-litert") if outcome.networks else ())]
+    trained = outcome.networks or tracking.predictor
+    libraries = ["scipy", *(("tensorflow", "ai-edge-litert") if trained else ())]
     with (
         progress("Writing the model"),
         writing_folder(out, "identified", seed=seed, libraries=libraries) as folder,
     ):
         write_identified(folder, IdentifiedModel(estimates, measurements, fit.angle, fit.speed))
-        setup = commission(measurements, fit).model_dump_json(indent=2)
-        (folder / FILTER_FILE).write_text(setup + "\n", "utf-8")
+        write_tracking(folder, tracking)
         if outcome.networks:
             _write_trajectory(folder, record, outcome)
         write_plots(folder, record, outcome, determined)

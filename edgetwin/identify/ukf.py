@@ -10,12 +10,14 @@ from scipy.interpolate import CubicSpline
 from edgetwin.arrays import Array
 from edgetwin.errors import CheckFailed
 from edgetwin.identify.fit import Fit
+from edgetwin.identify.predictor import Predictor
 from edgetwin.identify.start import starting_fit
 from edgetwin.identify.ukf_belief import Belief
 from edgetwin.identify.ukf_commissioning import metered_noise
 from edgetwin.identify.ukf_model import Model
 from edgetwin.measurements import Measurements
 from edgetwin.progress import progress
+from edgetwin.records.sampling import sample_rate
 
 # The least noise that each pass assumes, as a share of a channel's swing. A filter that is far
 # from the answer and believes in tiny noise grows sure of a wrong one.
@@ -24,19 +26,26 @@ FIRST_SPREAD = 0.3  # of each coordinate in the first pass, at least
 WIDEST_SPREAD = 0.5
 WIDENING = 20  # a pass starts this many times less sure than the last ended, so data counts once
 STEPS_PER_RATE = 3  # Runge–Kutta steps in the time constant of the fastest mode
-MOST_STEPS = 200  # in one period
+MOST_STEPS = 2000  # in one period
 
 
-def fit_ukf(measurements: Measurements, start: Fit | None = None) -> Fit:
-    """Filter the record, from `start` or else from a rough fit of the record itself."""
+def fit_ukf(
+    measurements: Measurements, start: Fit | None = None, predictor: Predictor | None = None
+) -> Fit:
+    """Filter the record, from `start` or else from a rough fit of the record itself.
+
+    A `predictor` stands in for the integrator wherever it was trained.
+    """
     start = start or starting_fit(measurements)
-    fit, histories = start, []
-    with progress("Filtering", len(NOISE_FLOORS) * len(measurements.time)) as advance:
-        for floor in NOISE_FLOORS:
+    fit = start
+    histories: list[Array] = []
+    floors = NOISE_FLOORS[:1] if predictor else NOISE_FLOORS  # it is not exact enough for more
+    with progress("Filtering", len(floors) * len(measurements.time)) as advance:
+        for floor in floors:
             least = 0.0 if histories else FIRST_SPREAD
             try:
                 with np.errstate(over="raise", invalid="raise"):
-                    fit = _Pass(measurements, start, fit, floor).run(least, advance)
+                    fit = _Pass(measurements, start, fit, floor, predictor).run(least, advance)
             except (FloatingPointError, np.linalg.LinAlgError) as error:
                 raise CheckFailed(
                     "the filter diverged on this record. Check the network file and the window, "
@@ -54,6 +63,7 @@ class _Pass:
     start: Fit  # gives the first state and the noise
     previous: Fit  # gives the parameters
     floor: float
+    predictor: Predictor | None
 
     def __post_init__(self) -> None:
         record, start = self.record, self.start
@@ -64,6 +74,7 @@ class _Pass:
         swing = model.channels(*(np.maximum(span, max(span.max() / 10, 1e-9)) for span in spans))
         learnt = np.nan_to_num(model.channels(start.angle_noise, start.speed_noise))
         self.swing, self.noise = swing, np.maximum(learnt, self.floor * swing)
+        self.most_rate = MOST_STEPS * sample_rate(record.time)
         self.metered = CubicSpline(record.time, record.metered)
         kicks = metered_noise(record) / model.scale[model.divisor]
         self.kick = np.append(kicks, kicks[model.swing.machines])  # per second, on each state
@@ -107,19 +118,12 @@ class _Pass:
 
     def _predict(self, belief: Belief, frame: int) -> Belief:
         model, count, record = self.model, self.count, self.record
-        last = max(frame - 1, 0)
-        span = record.time[frame] - record.time[last]
+        span = record.time[frame] - record.time[max(frame - 1, 0)]
         points = belief.sigma_points()
         parameters = model.parameters(points[:, :count])
-        steps = math.ceil(STEPS_PER_RATE * span * model.rate(points[0, :count]) + 1e-9)
-        steps = min(steps, math.ceil(MOST_STEPS * span / np.diff(record.time[:2])[0]))
-
-        def power(time: float) -> Array:
-            metered = self.metered(record.time[last] + time) if model.swing.metered.any() else 0
-            net: Array = record.setpoint[last] - metered
-            return net
-
-        moved = model.rk4(points[:, count:], parameters, power, span, steps)
+        moved = self._leap(points, parameters, frame) if frame else points[:, count:]
+        if moved is None:
+            moved = self._integrate(points, parameters, frame)
         seen = model.with_load_speeds(
             moved, parameters, record.setpoint[frame] - record.metered[frame]
         )
@@ -129,3 +133,23 @@ class _Pass:
         variances[count : count + model.states] += (self.kick * span) ** 2
         np.fill_diagonal(predicted.covariance, variances)
         return predicted
+
+    def _leap(self, points: Array, parameters: Array, frame: int) -> Array | None:
+        if self.predictor is None:
+            return None
+        record, own = self.record, self.predictor.form.model.coordinates(parameters)
+        power = record.setpoint[frame - 1] - record.metered[frame - 1 : frame + 1].mean(axis=0)
+        span = record.time[frame] - record.time[frame - 1]
+        return self.predictor.carry(np.hstack([own, points[:, self.count :]]), power, span)
+
+    def _integrate(self, points: Array, parameters: Array, frame: int) -> Array:
+        model, record = self.model, self.record
+        begin, end = record.time[frame - 1 : frame + 1]
+        rate = min(STEPS_PER_RATE * model.rate(points[0, : self.count]), self.most_rate)
+
+        def power(time: float) -> Array:
+            metered = self.metered(begin + time) if model.swing.metered.any() else 0
+            return np.asarray(record.setpoint[frame - 1] - metered)
+
+        steps = max(math.ceil(rate * (end - begin)), 1)
+        return model.rk4(points[:, self.count :], parameters, power, end - begin, steps)

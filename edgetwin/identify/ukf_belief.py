@@ -29,12 +29,14 @@ class Belief:
         """From where the central point went, and how far from it each other point ended."""
         weight = 1 / (2 * REACH**2)
         shift = weight * deviations.sum(axis=0)
-        return cls(centre + shift, weight * deviations.T @ deviations + BETA * np.outer(shift, shift))
+        return cls(
+            centre + shift, weight * deviations.T @ deviations + BETA * np.outer(shift, shift)
+        )
 
     def sigma_points(self) -> Array:
         """(2n + 1, n): the mean, then a point on either side along each column of the factor."""
         columns = REACH * np.linalg.cholesky(self.covariance).T
-        return self.mean + np.concatenate([np.zeros((1, len(columns))), columns, -columns])
+        return np.vstack([self.mean, self.mean + columns, self.mean - columns])
 
     def correct(self, row: int, innovation: float, noise_variance: float) -> float:
         """Take in a measurement of one entry. Returns its innovation in standard deviations."""

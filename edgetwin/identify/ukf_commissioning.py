@@ -9,6 +9,7 @@ from edgetwin.arrays import Array, IntArray
 from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetup, Parameter, Tuning
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.ukf_model import Model
+from edgetwin.identify.ukf_tracker import Tracker
 from edgetwin.measurements import Measurements
 from edgetwin.network import Network
 from edgetwin.records.sampling import sample_rate
@@ -16,12 +17,16 @@ from edgetwin.swing import Swing
 
 INERTIA_BAND = 0.15  # shares of the commissioned value
 DAMPING_BAND = 0.3
-START_ALLOWANCE = 0.15  # how far a coordinate may have moved since commissioning
+INERTIA_ALLOWANCE = 0.15  # how far a coordinate may have moved since commissioning
+DAMPING_ALLOWANCE = 0.05
 LEAST_NOISE = 0.002  # share of a channel's swing; no sensor or model is better than this
 MOST_NOISE = 0.15  # share of a channel's swing
 PROCESS_NOISE = 0.02  # share of a channel's noise, per frame
 LEAST_ANGLE_NOISE = 1e-5  # rad; this and the next stand well above the device's rounding
 LEAST_SPEED_NOISE = 2.0**-17  # share of the speed's range
+IDLE_FRAMES = 200
+IDLE_MARGIN = 15
+IDLE_INFORMATION = 1e-3, 16.0  # its least and its most
 
 
 def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
@@ -32,20 +37,41 @@ def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
     coordinates = model.coordinates(fit.parameters[:count])
     period = 1 / sample_rate(measurements.time)
     covariance = _covariance(model, coordinates, fit.covariance[:count, :count])
+    inertia = np.arange(count) < len(model.swing.machines)
+    allowance = np.where(inertia, INERTIA_ALLOWANCE, DAMPING_ALLOWANCE)
     tuning = Tuning(
         parameter_memory=max(Tuning().parameter_memory, Tuning().longest_gap * period),
         memory_bits=min(max(Tuning().memory_bits, round(math.log2(0.1 / period))), 12),
     )
-    return FilterSetup(
+    setup = FilterSetup(
         network=network,
         period=period,
         parameters=_parameters(model, coordinates, np.sqrt(covariance.diagonal())),
-        covariance=(covariance + START_ALLOWANCE**2 * np.eye(count)).tolist(),
+        covariance=(covariance + np.diag(allowance**2)).tolist(),
         buses=_buses(model, measurements, fit, period),
         most_steps=max(16, 8 * math.ceil(period * model.rate(coordinates))),
         horizon=max(_horizon(model, coordinates), period),
         tuning=tuning,
     )
+    idle = _idle_information(setup, metered_noise(measurements))
+    pairs = zip(setup.parameters, idle.tolist(), strict=True)
+    parameters = tuple(p.model_copy(update={"idle_information": least}) for p, least in pairs)
+    return setup.model_copy(update={"parameters": parameters})
+
+
+def _idle_information(setup: FilterSetup, power_noise: Array) -> Array:
+    """Well above what each parameter seems to learn in a frame while the grid stands still."""
+    tracker, random = Tracker(setup), np.random.default_rng(0)
+    model, angle = tracker.model, np.array([bus.angle.typical for bus in setup.buses])
+    power = model.swing.electrical_power(angle, model.swing.a)
+    still, noise, learnt = model.channels(angle, 0 * angle), tracker.noise.copy(), []
+    for _ in range(IDLE_FRAMES):
+        readings = random.normal(still, noise)
+        tracker.step(setup.period, readings, power, random.normal(0, power_noise))
+        learnt.append(tracker.information)
+    usual = np.mean(learnt[IDLE_FRAMES // 4 :], axis=0)
+    idle: Array = np.clip(IDLE_MARGIN * usual, *IDLE_INFORMATION)
+    return idle
 
 
 def _with_known_lines(network: Network, parameters: Array) -> Network:
@@ -82,7 +108,12 @@ def _parameters(model: Model, coordinates: Array, std: Array) -> tuple[Parameter
     columns = model.swing.parameter_names, values, model.scale, model.inverse.tolist(), widths
     return tuple(
         Parameter(
-            name=name, value=value, scale=scale, inverse=inverse, band=(value - by, value + by)
+            name=name,
+            value=value,
+            scale=scale,
+            inverse=inverse,
+            band=(value - by, value + by),
+            idle_information=IDLE_INFORMATION[1],
         )
         for name, value, scale, inverse, by in zip(*columns, strict=True)
     )
@@ -109,10 +140,10 @@ def _speed_ranges(model: Model, fit: Fit) -> Array:
 
 
 def _angles(model: Model, record: Measurements, fit: Fit, period: float) -> list[Channel]:
-    measured = ~np.isnan(record.angle).all(axis=0)
+    measured = np.isfinite(record.angle).sum(axis=0) > 0
     time = record.time - record.time.mean()
     trend = np.outer(time, time @ fit.angle / (time @ time))
-    relative = fit.angle - np.where(model.islands >= 0, fit.angle[:, model.islands], 0)
+    relative = model.relative(fit.angle)
     swing = _swing(np.maximum(np.ptp(fit.angle - trend, axis=0), np.ptp(relative, axis=0)))
     # An angle's size says nothing once it wraps, so the filter assumes its noisier frames.
     noise = np.quantile(np.nan_to_num(fit.angle_noise), 0.9, axis=0) * measured
@@ -136,7 +167,7 @@ def _angles(model: Model, record: Measurements, fit: Fit, period: float) -> list
 def _speeds(
     model: Model, record: Measurements, fit: Fit, period: float, ranges: Array
 ) -> list[Channel]:
-    measured = ~np.isnan(record.speed).all(axis=0)
+    measured = np.isfinite(record.speed).sum(axis=0) > 0
     swing = _swing(np.ptp(fit.speed, axis=0))
     laws = zip(fit.speed.T, np.nan_to_num(fit.speed_noise).T * measured[:, None], strict=True)
     noise, share = np.transpose([_noise_law(*pair) for pair in laws])

@@ -83,7 +83,7 @@ class Model:
     @cached_property
     def coupling(self) -> Array:
         """(buses,): the summed strength of the lines that act on each bus."""
-        return self.strength @ np.abs(self.swing.incidence) * ~self.swing.metered
+        return np.asarray(self.strength @ np.abs(self.swing.incidence) * ~self.swing.metered)
 
     @cached_property
     def rate_terms(self) -> tuple[Array, Array, Array]:
@@ -124,6 +124,15 @@ class Model:
         first = np.unique(labels, return_index=True)[1][labels]
         tied = ends[ends.sum(axis=1) == 1].any(axis=0)
         return np.where(np.isin(labels, labels[tied]), -1, first)
+
+    @cached_property
+    def firsts(self) -> Mask:
+        """(buses,): whether it is the first of an island without an infinite bus."""
+        return np.asarray(self.islands == np.arange(self.buses))
+
+    def relative(self, angle: Array) -> Array:
+        """Angles less that of their island's first bus, or as they are beside an infinite bus."""
+        return angle - np.where(self.islands >= 0, angle[..., self.islands], 0)
 
     def anchors(self, measured: Mask) -> IntArray:
         """(buses,): the first bus of an island where no angle is `measured`; elsewhere -1.

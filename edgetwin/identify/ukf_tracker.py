@@ -5,24 +5,22 @@ covariance in real units, where the device keeps a triangular factor in scaled i
 """
 
 import math
-from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from edgetwin.arrays import Array
 from edgetwin.filter_setup import FilterSetup, Status, Track
+from edgetwin.identify.predictor import Predictor
 from edgetwin.identify.ukf_belief import GATE, Belief
 from edgetwin.identify.ukf_model import Model
 from edgetwin.measurements import Measurements
 
-# (points, net power, seconds) -> states, or None where it does not apply
-Predict: TypeAlias = Callable[[Array, Array, float], Array | None]
-
 JITTER = 2.0**-18  # share of each state's variance that is added each frame, above all rounding
+LEAST_VARIANCE = 1e-18  # an anchored angle has no other
 START_NOISE = 4.0  # a state that starts at its measurement is doubted by this many times its noise
 LONGEST_STEP = 32  # periods
+PREDICTOR_SPREAD = 0.2  # with a coordinate less sure, points would leave the predictor's range
 ALARM_DOUBT = 2.0  # standard deviations by which an estimate must clear its band
 
 
@@ -30,14 +28,14 @@ def track(
     setup: FilterSetup,
     measurements: Measurements,
     relearn: float | None = None,
-    predict: Predict | None = None,
+    predictor: Predictor | None = None,
 ) -> Track:
     """Run the filter over a record, from the commissioned parameters.
 
     With `relearn`, every coordinate starts at that multiple of its commissioned value, with a
-    wide spread. `predict` stands in for the integrators.
+    wide spread. `predictor` is needed if it is the set-up's process model.
     """
-    tracker = _Tracker(setup, predict)
+    tracker = Tracker(setup, predictor if setup.process_model == "predictor" else None)
     if relearn is not None:
         tracker.relearn(relearn)
     readings = tracker.model.channels(measurements.angle, measurements.speed)
@@ -58,11 +56,11 @@ def track(
     )
 
 
-class _Tracker:
+class Tracker:
     """The filter between two frames. Channels are ordered as by `Model.channels`."""
 
-    def __init__(self, setup: FilterSetup, predict: Predict | None) -> None:
-        self.setup, self.tuning, self.predict = setup, setup.tuning, predict
+    def __init__(self, setup: FilterSetup, predictor: Predictor | None = None) -> None:
+        self.setup, self.tuning, self.predictor = setup, setup.tuning, predictor
         self.model = model = Model.of(setup)
         self.count = len(setup.parameters)
         self.channels = [bus.angle for bus in setup.buses]
@@ -72,6 +70,8 @@ class _Tracker:
         self.commissioned = np.array([p.coordinate(p.value) for p in setup.parameters])
         self.bands = np.sort([[p.coordinate(end) for end in p.band] for p in setup.parameters])
         drifts = [self.tuning.parameter_drift] * self.count + [c.drift for c in self.channels]
+        self.idle_information = np.array([p.idle_information for p in setup.parameters])
+        self.information = np.zeros(self.count)  # that the last frame added to 1 / variance
         self.drift = np.square(drifts)
         self.noise = np.array([channel.noise for channel in self.channels])
         self.level, self.last_innovation = np.zeros((2, len(self.channels)))
@@ -136,23 +136,17 @@ class _Tracker:
         model, count = self.model, self.count
         points = self.belief.sigma_points()
         parameters = model.parameters(points[:, :count])
-        moved, status = None, Status(0)
-        if self.predict is not None and steps:
-            moved = self.predict(points, self.setpoint - (self.metered + metered) / 2, elapsed)
-            status = Status.OUTSIDE if moved is None else status
+        moved = None
+        sure = self.belief.covariance.diagonal()[:count].max() < PREDICTOR_SPREAD**2
+        if self.predictor is not None and steps and sure:
+            moved = self.predictor.carry(
+                points, self.setpoint - (self.metered + metered) / 2, elapsed
+            )
+        status = Status.OUTSIDE if self.predictor and steps and moved is None else Status(0)
         if moved is None:
-
-            def power(time: float) -> Array:
-                return self.setpoint - self.metered - (metered - self.metered) * time / elapsed
-
-            # The spread needs little accuracy and most of the work; the centre, the reverse.
-            moved = model.midpoint(points[:, count:], parameters, power, elapsed, (steps + 2) // 3)
-            centre = model.rk4(points[0, count:], parameters[0], power, elapsed, steps)
-        else:
-            centre = moved[0]
-        ends = np.vstack([centre, moved]), np.vstack([parameters[0], parameters])
-        seen = model.with_load_speeds(*ends, setpoint - metered)
-        deviations = seen[2:] - seen[1]
+            moved = self._integrate(points[:, count:], parameters, elapsed, steps, metered)
+        seen = model.with_load_speeds(moved, parameters, setpoint - metered)
+        deviations = seen[1:] - seen[0]
         floating = np.flatnonzero(self.anchors >= 0)
         deviations[:, floating] -= deviations[:, self.anchors[floating]]
         fading = 1 - elapsed / (2 * self.tuning.parameter_memory)
@@ -160,13 +154,26 @@ class _Tracker:
         self.belief = Belief.of(
             np.append(points[0, :count], seen[0]), np.hstack([offsets, deviations])
         )
-        variances = self.belief.covariance.diagonal() + self.drift * elapsed
+        variances = self.belief.covariance.diagonal() + self.drift * elapsed + LEAST_VARIANCE
         variances[count:] *= 1 + JITTER
         np.fill_diagonal(self.belief.covariance, variances)
         return status
 
+    def _integrate(
+        self, states: Array, parameters: Array, elapsed: float, steps: int, metered: Array
+    ) -> Array:
+        """The spread needs less accuracy than the mean, and most of the work."""
+
+        def power(time: float) -> Array:
+            return self.setpoint - self.metered - (metered - self.metered) * time / elapsed
+
+        rough = self.model.midpoint(states, parameters, power, elapsed, (steps + 2) // 3)
+        centre = self.model.rk4(states[0], parameters[0], power, elapsed, steps)
+        return np.asarray(centre + (rough - rough[0]))
+
     def _correct(self, readings: Array) -> Status:
         belief, count, status = self.belief, self.count, Status(0)
+        prior = belief.mean[:count].copy(), belief.covariance.diagonal()[:count].copy()
         for k in np.flatnonzero(~np.isnan(readings))[::-1]:
             predicted = belief.mean[count + k]
             innovation = readings[k] - predicted
@@ -177,11 +184,27 @@ class _Tracker:
             self._judge(int(k), surprise)
             if abs(surprise) >= GATE * (1 - 1e-9):
                 status = Status.OUTLIER
+        self._heed(*prior)
         self.belief = belief.first(count + self.model.states)
         coordinates, angles, _ = np.split(self.belief.mean, [count, count + self.model.buses])
         angles -= math.tau * np.rint(angles / math.tau)
         coordinates[:] = self.model.limited(coordinates, self.tuning.coordinate_limit)
         return status
+
+    def _heed(self, coordinates: Array, variances: Array) -> None:
+        """Take back what a frame taught a parameter, if noise alone teaches it as much.
+
+        In a quiet grid, noise in the states passes for a little information on the parameters,
+        and would lead them far astray within minutes.
+        """
+        belief, rows = self.belief, np.arange(self.count)
+        gained = variances - belief.covariance[rows, rows]
+        self.information = gained / variances**2
+        heed = np.clip(self.information / self.idle_information - 1, 0, 1)
+        damping = heed[len(self.model.swing.machines) :]  # where inertia shows, speed truly moves
+        damping[:] = np.maximum(damping, heed[self.model.divisor])
+        belief.mean[rows] = coordinates + heed * (belief.mean[rows] - coordinates)
+        belief.covariance[rows, rows] += (1 - heed) ** 2 * gained
 
     def _judge(self, k: int, surprise: float) -> None:
         """Noise makes innovations jump from frame to frame; a wrong model makes them persist."""

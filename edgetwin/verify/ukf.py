@@ -9,20 +9,28 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetwin.arrays import Array, Mask
-from edgetwin.export.ukf_formats import COORDINATE_BITS, decode_track, encode_frames
-from edgetwin.filter_setup import FilterSetup, Status, Track, read_filter_setup
+from edgetwin.arrays import Array, IntArray, Mask
+from edgetwin.export.ukf_formats import (
+    COORDINATE_BITS,
+    decode_forecast,
+    decode_track,
+    encode_frames,
+)
+from edgetwin.filter_setup import ALARMS, FilterSetup, Status, Track, read_filter_setup
 from edgetwin.identified_model import read_identified
+from edgetwin.identify.predictor import Predictor, read_predictor
 from edgetwin.identify.ukf_tracker import track
 from edgetwin.measurements import Measurements, measure
 from edgetwin.records.reading import read_recording
 from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.verify.ukf_forecast import derived_verdicts
 
 REFERENCE = "float64 UKF"
 STARTS = (None, 2.0, 0.5)  # see `relearn` in the filter's header
-END_TOLERANCE = 1e-3  # share of each parameter
-FRAME_TOLERANCE = 0.1  # share of the reference's own uncertainty
 STATUS_TOLERANCE = 0.02  # share of the frames: a threshold may be crossed one frame apart
+# By process model: for the last frame's parameters, as a share of each; and for every frame, as a
+# share of the reference's own uncertainty. The predictor's 16 bits set its looser ones.
+TOLERANCES = {"rk4": (1e-3, 0.1), "predictor": (1e-2, 0.5)}
 WIDEST_STD = 4  # times a parameter's scale; the device's format ends not far above
 
 
@@ -32,6 +40,8 @@ class _Run:
 
     device: Track
     reference: Track
+    forecast: Array  # the device's
+    forecast_status: IntArray
 
     @property
     def comparable(self) -> Mask:
@@ -39,51 +49,72 @@ class _Run:
         ours, theirs = self.device.status, self.reference.status
         parted = (ours ^ theirs) & Status.RESTARTED > 0
         parted &= ours & theirs & Status.MISFIT_ALARM > 0
-        return np.cumsum(parted) == 0
+        return ~np.logical_or.accumulate(parted)
 
 
 def check(replay: Replay) -> Comparison:
     """Replay the user's record, or the one that the model was identified from."""
     setup = read_filter_setup(replay.model)
-    record = _record(replay.model, replay.data, setup)
-    runs = [_run(replay, setup, record, start) for start in STARTS]
-    device, reference = (_joined([getattr(run, side.name) for run in runs]) for side in fields(_Run))
+    predictor = read_predictor(replay.model, setup)
+    record, note = _record(replay.model, replay.data, setup)
+    runs = [_run(replay, setup, predictor, record, start) for start in STARTS]
+    device, reference = _joined([r.device for r in runs]), _joined([r.reference for r in runs])
     judged = np.concatenate([run.comparable for run in runs])
     errors = {name: error[judged] for name, error in _errors(setup, device, reference).items()}
     differing = (device.status ^ reference.status)[judged] & ~Status.SATURATED.value
-    saturated = np.count_nonzero(device.status & Status.SATURATED)
-    note = f"the device saturated in {saturated} frames" if saturated else ""
-    at_end = max(_error_at_end(setup, run) for run in runs)
+    at_end, in_frame = TOLERANCES[setup.process_model]
+    end_error, first = max(_error_at_end(setup, run) for run in runs), runs[0]
+    sound = (first.device.status | first.forecast_status) & (Status.SATURATED | Status.WAITING) == 0
     verdicts = (
-        Verdict(REFERENCE, "final parameters, relative", at_end, END_TOLERANCE, note),
-        *(Verdict(REFERENCE, name, float(e.max()), FRAME_TOLERANCE) for name, e in errors.items()),
+        Verdict(REFERENCE, "final parameters, share", end_error, at_end, note),
+        *(Verdict(REFERENCE, name, float(e.max()), in_frame) for name, e in errors.items()),
         Verdict(REFERENCE, "status words, share", float(np.mean(differing > 0)), STATUS_TOLERANCE),
+        *derived_verdicts(setup, predictor, first.device, first.forecast, record.power, sound),
     )
     counts = {
-        "frames with an alarm": np.count_nonzero(device.status >= Status.INERTIA_ALARM),
-        "saturated frames": saturated,
-        "frames after the filters restarted apart": np.count_nonzero(~judged),
+        "frames with an alarm, from the commissioned start": first.device.status & ALARMS,
+        "saturated frames": device.status & Status.SATURATED,
+        "frames after the filters restarted apart": ~judged,
     }
     return Comparison(
         verdicts,
-        int(np.count_nonzero(np.max(list(errors.values()), axis=0) > FRAME_TOLERANCE)),
+        int(np.count_nonzero(np.max(list(errors.values()), axis=0) > in_frame)),
         _columns(setup),
-        _table(device),
-        _table(reference),
-        {name: int(count) for name, count in counts.items() if count},
+        _table(first.device),
+        _table(first.reference),
+        {name: int(np.count_nonzero(frames)) for name, frames in counts.items() if frames.any()},
     )
 
 
-def _record(folder: Path, data: Path | None, setup: FilterSetup) -> Measurements:
+def _record(folder: Path, data: Path | None, setup: FilterSetup) -> tuple[Measurements, str]:
+    """--data serves every component, so a table with none of our columns is another's."""
     if data is None:
-        return read_identified(folder).measurements
-    return measure(read_recording(data, setup.network.time), setup.network)
+        return read_identified(folder).measurements, ""
+    recording = read_recording(data)
+    columns = [c for bus in setup.network.moving for c in (bus.angle, bus.speed) if c is not None]
+    if not any(map(recording.find, columns)):
+        note = f"{data.name} holds none of the network's columns, so the model's record was used"
+        return read_identified(folder).measurements, note
+    if setup.network.time is not None:
+        recording = read_recording(data, setup.network.time)
+    return measure(recording, setup.network), ""
 
 
-def _run(replay: Replay, setup: FilterSetup, record: Measurements, start: float | None) -> _Run:
+def _run(
+    replay: Replay,
+    setup: FilterSetup,
+    predictor: Predictor | None,
+    record: Measurements,
+    start: float | None,
+) -> _Run:
     rows = encode_frames(replay.interface, record)
     rows["relearn"][0] = (start or 0) * 2**COORDINATE_BITS
-    return _Run(decode_track(replay.interface, replay.run(rows)), track(setup, record, start))
+    answers = replay.run(rows)
+    return _Run(
+        decode_track(replay.interface, answers),
+        track(setup, record, start, predictor),
+        *decode_forecast(replay.interface, answers),
+    )
 
 
 def _joined(tracks: list[Track]) -> Track:
@@ -101,6 +132,8 @@ def _errors(setup: FilterSetup, device: Track, reference: Track) -> dict[str, Ar
     """Each frame's worst error of each kind."""
     widest = [WIDEST_STD * parameter.scale for parameter in setup.parameters]
     turned = np.remainder(device.angle - reference.angle + np.pi, 2 * np.pi) - np.pi
+    floor, share = np.transpose([(bus.speed.noise, bus.speed.noise_share) for bus in setup.buses])
+    speed_noise = np.hypot(floor, share * reference.speed)
     errors = {
         "parameters, in their standard deviations": (
             (device.parameters - reference.parameters) / reference.std
@@ -108,14 +141,10 @@ def _errors(setup: FilterSetup, device: Track, reference: Track) -> dict[str, Ar
         "standard deviations, relative": (
             np.minimum(device.std, widest) / np.minimum(reference.std, widest) - 1
         ),
-        "angles, in their noise": turned / _noise(setup, "angle"),
-        "speeds, in their noise": (device.speed - reference.speed) / _noise(setup, "speed"),
+        "angles, in their noise": turned / [bus.angle.noise for bus in setup.buses],
+        "speeds, in their noise": (device.speed - reference.speed) / speed_noise,
     }
     return {name: np.abs(error).max(axis=1) for name, error in errors.items()}
-
-
-def _noise(setup, kind):
-    return [getattr(bus, kind).noise for bus in setup.buses]
 
 
 def _columns(setup: FilterSetup) -> tuple[str, ...]:

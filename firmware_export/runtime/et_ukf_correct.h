@@ -44,7 +44,7 @@ ET_NOINLINE void et_spread_surprise(et_ukf_work *work, int row, et_divider divid
             return;
         }
         work->column[i] = et_divide(i <= row ? along[i] : down[ET_TRIANGLE(i)], divider);
-        work->correction[i] = et_add(work->correction[i], et_mul_high(work->column[i], z));
+        work->correction[i] = et_plus(work->correction[i], et_mul_high(work->column[i], z));
     }
 }
 
@@ -53,8 +53,8 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
 {
     et_ukf_work *work = &state->work;
     const int row = ET_ROW(k), shift = work->shift[row];
-    const int32_t predicted = et_add(state->mean[row], et_signed((uint32_t)et_correction(work, row)));
-    const int32_t innovation = et_subtract(reading, predicted);
+    const int32_t predicted = et_plus(state->mean[row], et_signed((uint32_t)et_correction(work, row)));
+    const int32_t innovation = et_minus(reading, predicted);
     const int32_t noise = state->sensors[k].noise;
     const int32_t relative = et_product(predicted, et_channels[k].noise_share, 31);
     const uint32_t entry = et_abs(work->covariance[ET_TRIANGLE(row) + row]) & UINT32_C(0x3FFFFFFF);
@@ -70,17 +70,48 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
     return found > expected;
 }
 
+/* In a quiet grid, noise in the states passes for a little information on the parameters, and
+ * would lead them far astray within minutes. So parameter i ignores a frame that tells it less
+ * than its `idle_information`, and heeds one that tells it twice that. Returns how far it heeded
+ * this one, in Q15, which is `least` at least. */
+ET_INLINE int32_t et_heed(et_ukf_work *work, int i, int32_t prior, int32_t least)
+{
+    const int row = ET_STATES + i, places = 8 + 2 * work->shift[row];
+    const int64_t wide = et_mul_wide(et_mul_high(prior, prior), et_parameters[i].idle_information);
+    const int64_t limit = (wide >> (places < 62 ? places : 62)) + 1;
+    const int32_t idle = limit < prior ? (int32_t)limit : prior;
+    int32_t *variance = &work->covariance[ET_TRIANGLE(row) + row], heed = INT32_C(32768);
+    const int32_t gained = et_minus(prior, *variance);
+    if (gained < 2 * idle) {
+        const int up = et_leading_zeros((uint32_t)idle) - 1;
+        const uint32_t excess = gained > idle ? (uint32_t)(gained - idle) << up : 0;
+        heed = (int32_t)(excess / ((uint32_t)idle << up >> 15));
+        heed = heed > least ? heed : least;
+        work->correction[row] = et_product(work->correction[row], heed, 15);
+        *variance = et_plus(*variance, et_product(gained, (32768 - heed) * (32768 - heed), 30));
+    }
+    return heed;
+}
+
 /* Returns whether any reading was an outlier. Loads' speeds go first: their rows then drop out. */
 static int et_correct(et_ukf_state *state, const et_readings *readings)
 {
+    int32_t prior[ET_PARAMETERS], heed[ET_PARAMETERS];
     int i, k, outlier = 0;
     for (i = 0; i < ET_ROWS; ++i) {
         state->work.correction[i] = 0;
+    }
+    ET_UNROLLED_ROWS for (i = ET_STATES; i < ET_SIZE; ++i) {
+        prior[i - ET_STATES] = state->work.covariance[ET_TRIANGLE(i) + i];
     }
     ET_KEEP_LOOP for (k = ET_CHANNELS - 1; k >= 0; --k) {
         if (readings->seen[k]) {
             outlier |= et_measure(state, k, readings->value[k]);
         }
+    }
+    ET_KEEP_LOOP for (i = 0; i < ET_PARAMETERS; ++i) { /* where inertia shows, speed truly moves */
+        const int leader = i < ET_MACHINES ? i : et_buses[i - ET_MACHINES].divisor;
+        heed[i] = et_heed(&state->work, i, prior[i], leader < i ? heed[leader] : 0);
     }
     ET_KEEP_LOOP for (i = 0; i < ET_SIZE; ++i) {
         et_move_mean(state, i, et_correction(&state->work, i));

@@ -34,6 +34,13 @@ static et_root et_inverse_root(uint64_t x)
     return root;
 }
 
+/* 1 / x for x from 1/32 to 16, both in Q24. */
+static int32_t et_reciprocal(int32_t x)
+{
+    const et_root root = et_inverse_root((uint64_t)et_mul_wide(x, x));
+    return root.mantissa >> (13 - root.exponent);
+}
+
 ET_INLINE int64_t et_dot(const int32_t *a, const int32_t *b, int count)
 {
     int64_t sum = 0;
@@ -50,7 +57,7 @@ ET_INLINE int16_t et_row_shift(int64_t variance)
     return (int16_t)((et_leading_zeros_wide((uint64_t)variance) - 3) / 2);
 }
 
-ET_INLINE int32_t et_entry(int64_t covariance, int shifts)
+ET_INLINE int32_t et_normalised(int64_t covariance, int shifts)
 {
     return et_signed((uint32_t)(((uint64_t)covariance << shifts) >> 32));
 }

@@ -53,7 +53,7 @@ ET_NOINLINE void et_advance(const int32_t *x, const int32_t *dx, int halve, int3
 {
     int i;
     ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
-        const int32_t moved = et_add(x[i], dx[i] >> halve);
+        const int32_t moved = et_plus(x[i], dx[i] >> halve);
         sum[i] = i < ET_BUSES ? moved : et_clamp(moved, ET_SPEED_LIMIT, saturations);
     }
 }
@@ -87,8 +87,8 @@ static void et_runge_kutta(const int32_t *theta, const et_span *span, int32_t *x
             et_slope(&gains, power, trial, k[stage], saturations);
         }
         ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
-            const int64_t sum = et_mul_wide(et_add(k[0][i], k[3][i]), sixth) +
-                                et_mul_wide(et_add(k[1][i], k[2][i]), third);
+            const int64_t sum = et_mul_wide(et_plus(k[0][i], k[3][i]), sixth) +
+                                et_mul_wide(et_plus(k[1][i], k[2][i]), third);
             trial[i] = (int32_t)((sum + ((int64_t)1 << 31)) >> 32);
         }
         et_advance(x, trial, 0, x, saturations);

@@ -18,7 +18,8 @@
 
 #define ET_EVEN ET_SIZE
 #define ET_THETA(state) ((state)->mean + ET_STATES)
-#define ET_ROW(channel) ((channel) < ET_STATES ? (channel) : (channel) + ET_PARAMETERS)
+#define ET_ROW(channel) \
+    (ET_CHANNELS == ET_STATES || (channel) < ET_STATES ? (channel) : (channel) + ET_PARAMETERS)
 
 typedef int32_t et_row[ET_SIZE + 1];
 
@@ -35,11 +36,19 @@ typedef struct {
     int64_t divisor_times_answer[ET_BUSES], damping_times_speed[ET_BUSES];
 } et_expansion;
 
+static void et_states_of(const et_ukf_state *state, int32_t *x)
+{
+    int i;
+    ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
+        x[i] = state->mean[i];
+    }
+}
+
 ET_INLINE int32_t et_answer(const et_gains *gains, int k, int instant, int32_t surplus,
                             const int32_t *x, uint32_t *saturations)
 {
     if (instant) {
-        return ET_IS_MACHINE(k) ? 0 : et_rate(gains, k, surplus, saturations);
+        return ET_IS_MACHINE(k) ? 0 : et_rate(gains->rate[k], k, surplus, saturations);
     }
     return et_response(gains, k, surplus, x, saturations);
 }
@@ -51,7 +60,7 @@ ET_NOINLINE void et_expand_lines(et_expansion *about, const int32_t *x, int32_t 
     ET_UNROLLED for (k = 0; k < ET_LINES; ++k) {
         const et_line *line = &et_lines[k];
         const int32_t across = et_across(line, x), a = et_opaque(line->a);
-        const int32_t sine = et_sine(across), cosine = et_sine(et_add(across, ET_QUARTER_TURN));
+        const int32_t sine = et_sine(across), cosine = et_sine(et_plus(across, ET_QUARTER_TURN));
         about->flow[k] = et_mul_high(a, sine);
         about->loss[k] = et_mul_high(line->g, cosine);
         about->flow_slope[k] = et_product(et_opaque(et_mul_high(a, cosine)), quarter_pi, 29);
@@ -106,7 +115,7 @@ ET_INLINE void et_vary_surplus(et_expansion *about, const int32_t *d, int even, 
         const int32_t across = et_across(&et_lines[k], d);
         et_draw(&et_lines[k], et_mul_high(about->flow_slope[k], 2 * across),
                 et_lines[k].g ? et_mul_high(about->loss_slope[k], 2 * across) : 0, surplus);
-        about->across_squared[k] = et_add(about->across_squared[k], et_mul_high(across, across));
+        about->across_squared[k] = et_plus(about->across_squared[k], et_mul_high(across, across));
     }
 }
 
@@ -117,11 +126,11 @@ ET_INLINE int32_t et_with_parameters(et_ukf_state *state, et_expansion *about, i
     const int32_t divisor = state->spread[ET_STATES + et_buses[k].divisor][column];
     if (ET_IS_MACHINE(k) && !instant) {
         const int32_t damping = state->spread[ET_STATES + ET_DAMPER(k)][column];
-        answer = et_add(answer, et_product(damping, about->by_damping[k], 24));
+        answer = et_plus(answer, et_product(damping, about->by_damping[k], 24));
         about->damping_times_speed[k] += et_mul_wide(damping, d[et_buses[k].speed]);
     }
     about->divisor_times_answer[k] += et_mul_wide(divisor, answer);
-    return et_add(answer, et_product(divisor, about->by_divisor[k], 24));
+    return et_plus(answer, et_product(divisor, about->by_divisor[k], 24));
 }
 
 /* What the products of parameters and states add to the even part of bus k's answer. */
@@ -132,9 +141,9 @@ ET_INLINE int32_t et_with_products(const et_expansion *about, int instant, int k
     if (ET_IS_MACHINE(k) && !instant) {
         const int32_t speed = et_narrow(about->damping_times_speed[k], 24, saturations);
         const int64_t drag = et_mul_wide(about->gains.drag[k], speed) >> 4;
-        answer = et_add(answer, et_narrow(drag, et_buses[k].push.shift, saturations));
+        answer = et_plus(answer, et_narrow(drag, et_buses[k].push.shift, saturations));
     }
-    return et_add(answer, et_narrow(et_mul_wide(product, about->reciprocal[k]), 24, saturations));
+    return et_plus(answer, et_narrow(et_mul_wide(product, about->reciprocal[k]), 24, saturations));
 }
 
 /* One column of `from`, into d, and how each bus's answer changes with it. */
@@ -177,31 +186,36 @@ ET_NOINLINE void et_stage(et_ukf_state *state, et_expansion *about, const int32_
         et_vary(state, about, 0, from, j, d, answer);
         et_increments(&about->gains, answer, d, dx);
         ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
-            const int32_t moved = et_add(state->spread[i][j], dx[i] >> halve);
+            const int32_t moved = et_plus(state->spread[i][j], dx[i] >> halve);
             to[i][j] = et_clamp(moved, ET_SPREAD_LIMIT, &state->saturations);
         }
     }
 }
 
-/* Carry the states' rows of the spread, and `centre`, across the span. The spread needs less
- * accuracy than the mean, so it takes a third of the steps, of a cheaper rule. */
-static void et_carry_points(et_ukf_state *state, et_expansion *about, const et_span *span,
-                            int32_t *centre)
+/* Carry the states' rows of the spread across the span. The spread needs less accuracy than the
+ * mean, so it takes a third of the steps, of a cheaper rule, about a central point of its own. */
+static void et_carry_points(et_ukf_state *state, et_expansion *about, const et_span *span)
 {
     const int32_t steps = (span->steps + 2) / 3;
-    int32_t halfway[ET_STATES], room[ET_BUSES], half;
+    int32_t centre[ET_STATES], halfway[ET_STATES], room[ET_BUSES], half;
+    et_states_of(state, centre);
     et_gains_of(ET_THETA(state), et_step_of(span, steps), &about->gains);
     for (half = 0; half < 2 * steps; ++half) {
         et_stage(state, about, et_power_at(span, half, steps, room), centre, halfway, !(half & 1));
     }
 }
 
-/* The loads' rows of the spread, about `centre` and under the new power. */
-ET_NOINLINE void et_see_loads(et_ukf_state *state, et_expansion *about, const int32_t *centre)
+/* The loads' speeds under the new power: after the states in `centre`, and in the spread. */
+ET_NOINLINE void et_see_loads(et_ukf_state *state, et_expansion *about, int32_t *centre)
 {
     int32_t d[ET_STATES], answer[ET_BUSES];
     int j, k;
     et_expand(about, 1, state->power, centre, &state->saturations);
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        if (!ET_IS_MACHINE(k)) {
+            centre[et_buses[k].speed] = about->answer[k];
+        }
+    }
     ET_KEEP_LOOP for (j = 0; j <= ET_EVEN; ++j) {
         et_vary(state, about, 1, state->spread, j, d, answer);
         ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {

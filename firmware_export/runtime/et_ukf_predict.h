@@ -8,21 +8,6 @@
 #include "et_ukf_matrix.h"
 #include "et_ukf_points.h"
 
-/* 1 / theta for a positive coordinate, both in Q24. */
-static int32_t et_reciprocal(int32_t theta)
-{
-    const et_root root = et_inverse_root((uint64_t)et_mul_wide(theta, theta));
-    return root.mantissa >> (13 - root.exponent);
-}
-
-static void et_states_of(const et_ukf_state *state, int32_t *x)
-{
-    int i;
-    ET_UNROLLED_ROWS for (i = 0; i < ET_STATES; ++i) {
-        x[i] = state->mean[i];
-    }
-}
-
 /* mean[i] += change, within the range of that row. */
 static void et_move_mean(et_ukf_state *state, int i, int64_t change)
 {
@@ -61,14 +46,14 @@ ET_NOINLINE void et_set_variance(et_ukf_work *work, int i, int64_t variance, int
         variance += variance >> ET_JITTER_BITS;
     }
     work->shift[i] = et_row_shift(variance);
-    work->covariance[ET_TRIANGLE(i) + i] = et_entry(variance, 2 * work->shift[i]);
+    work->covariance[ET_TRIANGLE(i) + i] = et_normalised(variance, 2 * work->shift[i]);
 }
 
 /* An entry below the diagonal, once both rows have their shifts. */
 ET_INLINE void et_set_entry(et_ukf_state *state, int i, int j, int64_t covariance)
 {
     et_ukf_work *work = &state->work;
-    work->covariance[ET_TRIANGLE(i) + j] = et_entry(covariance, work->shift[i] + work->shift[j]);
+    work->covariance[ET_TRIANGLE(i) + j] = et_normalised(covariance, work->shift[i] + work->shift[j]);
 }
 
 /* The parameters' own block. Fading bounds the spread that drift builds up in a quiet grid. */
@@ -112,7 +97,7 @@ ET_NOINLINE void et_gather_channel(et_ukf_state *state, int k, int32_t centre, i
 /* The mean and the covariance at the end of the span. Returns status bits. */
 ET_NOINLINE uint16_t et_predict(et_ukf_state *state, const et_span *span)
 {
-    int32_t rough[ET_STATES], centre[ET_CHANNELS], rocof[ET_BUSES];
+    int32_t centre[ET_CHANNELS];
     uint16_t status = 0;
     et_expansion about;
     int k;
@@ -122,13 +107,19 @@ ET_NOINLINE uint16_t et_predict(et_ukf_state *state, const et_span *span)
     ET_KEEP_LOOP for (k = 0; k < ET_BUSES; ++k) {
         about.reciprocal[k] = et_reciprocal(ET_THETA(state)[et_buses[k].divisor]);
     }
-    et_states_of(state, rough);
     et_states_of(state, centre);
-    et_carry_points(state, &about, span, rough);
-    et_runge_kutta(ET_THETA(state), span, centre, &state->saturations);
+#if ET_PREDICTOR_CARRIES
+    if (span->steps && et_leap_points(state, span, centre)) {
+        et_gains_of(ET_THETA(state), 0, &about.gains);
+    } else
+#endif
+    {
+        status = ET_PREDICTOR_CARRIES && span->steps ? ET_OUTSIDE : 0;
+        et_carry_points(state, &about, span);
+        et_runge_kutta(ET_THETA(state), span, centre, &state->saturations);
+    }
     if (ET_CHANNELS > ET_STATES) {
-        et_see_loads(state, &about, rough);
-        et_complete(ET_THETA(state), state->power, centre, rocof, &state->saturations);
+        et_see_loads(state, &about, centre);
     }
     if (ET_FLOATING) {
         et_anchor(state);

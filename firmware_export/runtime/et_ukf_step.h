@@ -40,6 +40,8 @@ static void et_initialise(et_ukf_state *state)
     for (k = 0; k < ET_BUSES; ++k) {
         state->setpoint[k] = 0;
         state->power[k] = 0;
+        state->estimate.motion.speed[k] = 0;
+        state->estimate.rocof[k] = 0;
     }
     for (k = 0; k < ET_ROWS; ++k) {
         state->mean[k] = 0;
@@ -66,7 +68,7 @@ static int32_t et_island_offset(const et_readings *readings, int island)
     int k;
     for (k = 0; k < ET_BUSES && island >= 0; ++k) {
         if (readings->seen[k] && et_buses[k].island == island) {
-            return et_subtract(readings->value[k], et_channels[k].typical);
+            return et_minus(readings->value[k], et_channels[k].typical);
         }
     }
     return 0;
@@ -81,7 +83,7 @@ static void et_start(et_ukf_state *state, const et_readings *readings)
         if (readings->seen[k] && state->sensors[k].noise < spread / ET_START_NOISE) {
             spread = state->sensors[k].noise * ET_START_NOISE;
         } else if (!readings->seen[k] && k < ET_BUSES) {
-            start = et_add(start, et_island_offset(readings, et_buses[k].island));
+            start = et_plus(start, et_island_offset(readings, et_buses[k].island));
         }
         state->mean[k] = start;
         for (j = 0; j < ET_SIZE; ++j) {
@@ -148,14 +150,13 @@ static uint16_t et_report_parameters(et_ukf_state *state)
 }
 
 /* Angles and speeds by bus, and rates of change of frequency, from the states in x. */
-static void et_motion_of(const et_ukf_state *state, int32_t *x, et_ukf_motion *motion,
+static void et_motion_of(const et_ukf_state *state, const int32_t *x, et_ukf_motion *motion,
                          int32_t *rocof, uint32_t *saturations)
 {
     int k;
-    et_complete(ET_THETA(state), state->power, x, rocof, saturations);
+    et_rates_of(ET_THETA(state), state->power, x, motion->speed, rocof, saturations);
     ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
         motion->angle[k] = (uint32_t)x[k];
-        motion->speed[k] = x[et_buses[k].speed];
     }
 }
 
@@ -177,7 +178,6 @@ static uint16_t et_step(et_ukf_state *state, const et_ukf_frame *frame)
     uint16_t status = 0;
     et_readings readings;
     et_span span;
-    int32_t x[ET_CHANNELS];
     et_read(frame, &readings, &state->saturations);
     et_take_power(state, frame, &span);
     if (state->misfit_frames >= ET_PATIENCE) {
@@ -197,8 +197,8 @@ static uint16_t et_step(et_ukf_state *state, const et_ukf_frame *frame)
     }
     status |= et_misfit_alarm(state);
     status |= et_report_parameters(state);
-    et_states_of(state, x);
-    et_motion_of(state, x, &state->estimate.motion, state->estimate.rocof, &state->saturations);
+    et_motion_of(state, state->mean, &state->estimate.motion, state->estimate.rocof,
+                 &state->saturations);
     return state->saturations == saturations ? status : (uint16_t)(status | ET_SATURATED);
 }
 

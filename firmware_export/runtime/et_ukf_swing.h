@@ -36,13 +36,13 @@ ET_INLINE int32_t et_opaque(int32_t x)
 }
 
 /* a + b, wrapping as an angle does. */
-ET_INLINE int32_t et_add(int32_t a, int32_t b)
+ET_INLINE int32_t et_plus(int32_t a, int32_t b)
 {
     return et_signed((uint32_t)a + (uint32_t)b);
 }
 
 /* a - b, wrapping as an angle does. */
-ET_INLINE int32_t et_subtract(int32_t a, int32_t b)
+ET_INLINE int32_t et_minus(int32_t a, int32_t b)
 {
     return et_signed((uint32_t)a - (uint32_t)b);
 }
@@ -75,7 +75,7 @@ ET_HOT int32_t et_sine(int32_t angle)
 
 ET_INLINE int32_t et_across(const et_line *line, const int32_t *x)
 {
-    return line->second < 0 ? x[line->first] : et_subtract(x[line->first], x[line->second]);
+    return line->second < 0 ? x[line->first] : et_minus(x[line->first], x[line->second]);
 }
 
 /* Take from a line's buses what it draws: `loss` from both, and `flow` from the first only to
@@ -100,13 +100,18 @@ ET_NOINLINE void et_surplus(const int32_t *power, const int32_t *x, int32_t *res
     ET_UNROLLED for (k = 0; k < ET_LINES; ++k) {
         const et_line *line = &et_lines[k];
         const int32_t across = et_across(line, x);
-        const int32_t cosine = line->g ? et_sine(et_add(across, ET_QUARTER_TURN)) : 0;
+        const int32_t cosine = line->g ? et_sine(et_plus(across, ET_QUARTER_TURN)) : 0;
         et_draw(line, et_mul_high(et_opaque(line->a), et_sine(across)),
                 et_mul_high(line->g, cosine), surplus);
     }
     ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
         result[k] = surplus[k];
     }
+}
+
+ET_INLINE int32_t et_rate_gain(const int32_t *theta, int k)
+{
+    return et_product(et_opaque(et_buses[k].rate.mantissa), theta[et_buses[k].divisor], 28);
 }
 
 ET_NOINLINE void et_gains_of(const int32_t *theta, int32_t step, et_gains *gains)
@@ -116,7 +121,7 @@ ET_NOINLINE void et_gains_of(const int32_t *theta, int32_t step, et_gains *gains
         const et_bus *bus = &et_buses[k];
         const int32_t push = et_product(step, et_opaque(bus->push.mantissa), ET_STEP_BITS);
         gains->push[k] = et_product(et_opaque(push), theta[bus->divisor], 28);
-        gains->rate[k] = et_product(et_opaque(bus->rate.mantissa), theta[bus->divisor], 28);
+        gains->rate[k] = ET_IS_MACHINE(k) ? 0 : et_rate_gain(theta, k);
         if (ET_IS_MACHINE(k)) {
             const int32_t drag = et_product(step, et_opaque(bus->decay.mantissa), ET_STEP_BITS);
             gains->turn[k] = et_product(step, et_opaque(bus->turn.mantissa), ET_STEP_BITS);
@@ -140,9 +145,9 @@ ET_INLINE int32_t et_response(const et_gains *gains, int k, int32_t surplus, con
 }
 
 /* A load's speed, or a machine's rate of change of frequency if `surplus` is net of damping. */
-ET_INLINE int32_t et_rate(const et_gains *gains, int k, int32_t surplus, uint32_t *saturations)
+ET_INLINE int32_t et_rate(int32_t gain, int k, int32_t surplus, uint32_t *saturations)
 {
-    return et_narrow(et_mul_wide(gains->rate[k], surplus), et_buses[k].rate.shift, saturations);
+    return et_narrow(et_mul_wide(gain, surplus), et_buses[k].rate.shift, saturations);
 }
 
 /* A step's change of every state, given each bus's response. */
@@ -161,23 +166,22 @@ ET_INLINE void et_increments(const et_gains *gains, const int32_t *response, con
     }
 }
 
-/* Fill in the loads' speeds after the states in x, and each machine's rate of change of frequency. */
-static void et_complete(const int32_t *theta, const int32_t *power, int32_t *x, int32_t *rocof,
-                        uint32_t *saturations)
+/* Each bus's speed and, unless `rocof` is null, each machine's rate of change of frequency. */
+ET_NOINLINE void et_rates_of(const int32_t *theta, const int32_t *power, const int32_t *x,
+                             int32_t *speed, int32_t *rocof, uint32_t *saturations)
 {
     int32_t surplus[ET_BUSES];
-    et_gains gains;
     int k;
-    et_gains_of(theta, 0, &gains);
     et_surplus(power, x, surplus);
     ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
         const et_bus *bus = &et_buses[k];
-        if (ET_IS_MACHINE(k)) {
+        speed[k] = ET_IS_MACHINE(k) ? x[bus->speed]
+                                    : et_rate(et_rate_gain(theta, k), k, surplus[k], saturations);
+        if (rocof && ET_IS_MACHINE(k)) {
             const int32_t d = et_product(et_opaque(bus->damping.mantissa), theta[ET_DAMPER(k)], 28);
-            surplus[k] -= et_narrow(et_mul_wide(d, x[bus->speed]), bus->damping.shift, saturations);
-            rocof[k] = et_rate(&gains, k, surplus[k], saturations);
-        } else {
-            x[bus->speed] = et_rate(&gains, k, surplus[k], saturations);
+            surplus[k] -= et_narrow(et_mul_wide(d, speed[k]), bus->damping.shift, saturations);
+            rocof[k] = et_rate(et_rate_gain(theta, k), k, surplus[k], saturations);
+        } else if (rocof) {
             rocof[k] = 0;
         }
     }

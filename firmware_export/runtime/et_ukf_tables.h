@@ -9,6 +9,7 @@ typedef struct {
     int32_t commissioned; /* coordinate */
     int32_t low, high;    /* the band, as coordinates */
     int32_t scale;        /* in the format of the estimate */
+    int32_t idle_information; /* Q24; see et_heed */
     int16_t inverse;      /* value = scale / coordinate; otherwise scale * coordinate */
 } et_parameter;
 

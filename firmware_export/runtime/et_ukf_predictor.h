@@ -1,0 +1,118 @@
+/* The predictor PINN in place of the integrators:
+ *     future = x + w G rates,
+ * where the network gives the matrix G, w is the warped time, and the rates are each bus's speed
+ * and then each machine's rate of change of frequency. ET_NETWORK names the network's function.
+ */
+#ifndef ET_UKF_PREDICTOR_H
+#define ET_UKF_PREDICTOR_H
+
+#include "et_ukf_matrix.h"
+#include "et_ukf_points.h"
+
+/* w = t (1 + knee) / (t + knee) in Q24, for t as a share of the horizon; past it, above 1. */
+static int32_t et_warp(uint32_t ticks)
+{
+    const int32_t share = et_product((int32_t)ticks, ET_PER_HORIZON, ET_PER_HORIZON_SHIFT);
+    if (ticks > ET_HORIZON) {
+        return 2 * ET_ONE;
+    }
+    return et_product(et_product(share, et_reciprocal(share + ET_KNEE), 24), ET_ONE + ET_KNEE, 24);
+}
+
+/* Angles relative to their island's, in Q28 radians; speeds; coordinates; net powers; w. */
+ET_INLINE void et_network_inputs(const int32_t *theta, const int32_t *power, int32_t warp,
+                                 const int32_t *x, int32_t *in)
+{
+    const int32_t turn = et_opaque(INT32_C(1686629713)); /* 2 pi in Q28 */
+    int k;
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        const int island = et_buses[k].island;
+        if (island != k) {
+            *in++ = et_mul_high(island < 0 ? x[k] : et_minus(x[k], x[island]), turn);
+        }
+    }
+    ET_UNROLLED for (k = ET_BUSES; k < ET_STATES; ++k) {
+        *in++ = x[k];
+    }
+    ET_UNROLLED for (k = 0; k < ET_PARAMETERS; ++k) {
+        *in++ = theta[k];
+    }
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        *in++ = power[k];
+    }
+    *in = warp;
+}
+
+/* Move the states in x, whose buses have these speeds and rates of change of frequency.
+ * Returns 0 outside the trained range. */
+static int et_leap(const int32_t *theta, const int32_t *power, int32_t warp, const int32_t *speed,
+                   const int32_t *rocof, int32_t *x, uint32_t *saturations)
+{
+    const int32_t per_radian = et_opaque(INT32_C(1367130551)); /* 2^32 / (2 pi), times 2 */
+    int32_t in[ET_NETWORK_INPUTS], matrix[ET_STATES * ET_STATES];
+    int32_t rates[ET_STATES], dx[ET_STATES];
+    int i, limited;
+    et_network_inputs(theta, power, warp, x, in);
+    limited = ET_NETWORK(in, matrix);
+    ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
+        rates[i] = i < ET_BUSES ? speed[i] : rocof[et_channels[i].bus];
+    }
+    ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
+        const int64_t sum = et_dot(matrix + i * ET_STATES, rates, ET_STATES);
+        const int32_t change = et_narrow(sum, et_network_shifts[i], saturations);
+        dx[i] = et_product(change, warp < ET_ONE ? warp : ET_ONE, 24);
+        dx[i] = i < ET_BUSES ? et_product(dx[i], per_radian, 28) : dx[i];
+    }
+    et_advance(x, dx, 0, x, saturations);
+    return !limited;
+}
+
+#if ET_PREDICTOR_CARRIES
+static int et_leap_point(const int32_t *theta, const int32_t *power, int32_t warp, int32_t *x,
+                         uint32_t *saturations)
+{
+    int32_t speed[ET_BUSES], rocof[ET_BUSES];
+    et_rates_of(theta, power, x, speed, rocof, saturations);
+    return et_leap(theta, power, warp, speed, rocof, x, saturations);
+}
+
+/* Carry `centre` and the spread across the span, or return 0 and change nothing. A network of 16
+ * bits cannot show a slope, so these points lie a whole standard deviation out; the even part
+ * would be mostly its rounding, and is left out. */
+static int et_leap_points(et_ukf_state *state, const et_span *span, int32_t *centre)
+{
+    const int32_t warp = et_warp(span->ticks);
+    int32_t power[ET_BUSES], theta[ET_PARAMETERS], x[2][ET_STATES];
+    int i, j, side;
+    for (i = ET_STATES; i < ET_SIZE; ++i) { /* wide points would leave the trained range */
+        const int32_t *row = state->spread[i] + ET_STATES;
+        if (et_dot(row, row, ET_PARAMETERS) >= et_mul_wide(ET_PREDICTOR_SPREAD, ET_PREDICTOR_SPREAD)) {
+            return 0;
+        }
+    }
+    for (i = 0; i < ET_BUSES; ++i) {
+        power[i] = (span->first[i] + span->last[i]) / 2;
+    }
+    if (!et_leap_point(ET_THETA(state), power, warp, centre, &state->saturations)) {
+        et_states_of(state, centre);
+        return 0;
+    }
+    ET_KEEP_LOOP for (j = 0; j < ET_SIZE; ++j) {
+        for (side = 0; side < 2; ++side) {
+            for (i = 0; i < ET_SIZE; ++i) {
+                const int32_t offset = side ? -state->spread[i][j] : state->spread[i][j];
+                *(i < ET_STATES ? &x[side][i] : &theta[i - ET_STATES]) =
+                    et_plus(state->mean[i], offset);
+            }
+            (void)et_leap_point(theta, power, warp, x[side], &state->saturations);
+        }
+        for (i = 0; i < ET_STATES; ++i) {
+            const int32_t odd = et_minus(x[0][i], x[1][i]) / 2;
+            state->spread[i][j] = et_clamp(odd, ET_SPREAD_LIMIT, &state->saturations);
+        }
+    }
+    return 1;
+}
+#endif
+
+#endif
