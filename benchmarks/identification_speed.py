@@ -90,7 +90,7 @@ def against_peers(folder: Path, python: Path | None, adam: bool) -> Iterator[lis
         files = *write_case(case.measurements, folder), case.truth
         for method in ("pinn", "ukf", "ode"):
             yield [name, method, *ours(*files, "--method", method).cells()]
-        if adam:
+        if adam and name == "A":
             yield [name, "pinn, Adam", *ours(*files, "--optimizer", "adam").cells()]
         if python:
             yield [name, "DeepXDE", *peer(python, case, folder).cells()]
@@ -122,7 +122,7 @@ def growth(folder: Path) -> Iterator[list[str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", type=Path)
-    parser.add_argument("--adam", action="store_true", help="also the published schedule")
+    parser.add_argument("--adam", action="store_true", help="also the published schedule, on A")
     parser.add_argument("--data", type=Path, default=DATA)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,8 +1,7 @@
 """Minimise the loss of all windows over their coefficients and the shared parameters.
 
-The coefficients are eliminated window by window with QR (variable projection; Golub and
-Pereyra, 1973), so the cost is linear in the number of windows, and Levenberg–Marquardt sees
-only the parameters.
+The coefficients are eliminated window by window with QR (variable projection), so the cost is
+linear in the number of windows, and Levenberg–Marquardt sees only the parameters.
 """
 
 from collections.abc import Sequence

@@ -22,4 +22,5 @@ class Fit:
 
 def widened(covariance: Array, least: Array | float) -> Array:
     """`covariance`, with no standard deviation below `least`."""
-    return covariance + np.diag(np.maximum(np.square(least) - np.diag(covariance), 0))
+    lacking = np.maximum(np.square(least) - np.diag(covariance), 0)
+    return np.asarray(covariance + np.diag(lacking))

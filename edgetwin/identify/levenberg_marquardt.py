@@ -1,4 +1,4 @@
-"""Levenberg–Marquardt for least squares, with the damping rule of Nielsen (1999)."""
+"""Levenberg–Marquardt for least squares, with damping that follows each step's gain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

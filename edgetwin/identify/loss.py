@@ -93,6 +93,7 @@ class Weighting:
         return np.outer(self.anchor(basis.window) * np.sqrt(basis.window.length), share)
 
     def physics(self, basis: Basis) -> "ResidualWeights":
+        """How the swing residual of `basis` is weighed."""
         swing, window = self.record.swing, basis.window
         order = np.arange(basis.grid.orders)[:, None]
         frequency = 2 * (order + 1) / window.length
@@ -177,7 +178,7 @@ class WindowLoss:
         rows[:, range(size), range(size)] = weighting.decay(basis)
         rows[:, size + 1 :, :size] = weight[..., None] * basis.at_frames.reshape(-1, size)
         rows[:, size + 1 :, size] = weight * measured
-        data = np.linalg.qr(rows, mode="r")
+        data = np.asarray(np.linalg.qr(rows, mode="r"))
         return cls(record.swing, basis, data, weighting.physics(basis), weighting.joint(window))
 
     def state_rows(self, end: int) -> Array:

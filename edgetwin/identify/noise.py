@@ -39,7 +39,7 @@ def ranges(values: Array) -> Array:
         trace = _trace(values, channel)
         if trace.size:
             spans[channel] = np.ptp(trace[~_spikes(trace)])
-    return np.maximum(spans, np.maximum(1e-2 * spans.max(axis=1, keepdims=True), 1e-6))
+    return np.asarray(spans.clip(1e-2 * spans.max(axis=1, keepdims=True)).clip(1e-6))
 
 
 def noise_floor(values: Array, spans: Array) -> Array:
@@ -53,7 +53,7 @@ def noise_floor(values: Array, spans: Array) -> Array:
 
 
 def white_level(trace: Array) -> float:
-    """The noise on a smooth trace, from its sixth differences (Gasser et al., 1986)."""
+    """The noise on a smooth trace, from its sixth differences."""
     order = min(6, len(trace) // 3)
     if order == 0:
         return 0.0
@@ -68,7 +68,7 @@ def noise_before_fit(values: Array, floor: Array) -> Noise:
         seen, trace = used[kind, :, bus].copy(), _trace(values, (kind, bus))
         if trace.size:
             used[kind, seen, bus] = sound = ~_spikes(trace)
-            std[kind, :, bus] = max(white_level(trace[sound]), floor[kind, bus])
+            std[kind, :, bus] = np.maximum(white_level(trace[sound]), floor[kind, bus])
     return Noise(std, used)
 
 
@@ -131,12 +131,11 @@ def _spikes(trace: Array) -> Mask:
     usual = median_filter(steps, 15, mode="mirror")
     # A fast decay is steepest at an end, where it must not pass for a spike.
     usual[:3] = np.maximum(usual[:3], np.sort(steps[:4])[1] * 2)
-    return np.asarray(np.abs(trace - median_filter(trace, 7, mode="mirror")) > 5 * usual) & (
-        usual > 0
-    )
+    apart = np.abs(trace - median_filter(trace, 7, mode="mirror"))
+    return np.asarray((apart > 5 * usual) & (usual > 0))
 
 
-def _likeliest(residual: Array, size: Array, floor: float) -> tuple[float, float, Mask]:
+def _likeliest(residual: Array, size: Array, floor: Array | float) -> tuple[float, float, Mask]:
     """The knee, the level and the outliers. A long run of large residuals is not an outlier."""
     shapes = np.hypot(_KNEES[:, None], size)
     scaled = residual / shapes

@@ -57,7 +57,7 @@ def _descend(
             left = (runs[0] - record.values[:, part.frames])[used]
             rows = np.vstack([slopes[:, used], left]).T / noise.std[:, part.frames][used, None]
             prior = _STATE_PRIOR * np.eye(size + count + 1) * (np.arange(size + count + 1) < size)
-            factor = np.linalg.qr(np.vstack([rows, prior]), mode="r")
+            factor = np.asarray(np.linalg.qr(np.vstack([rows, prior]), mode="r"))
             change = -np.linalg.solve(factor[:size, :size], factor[:size, -1])
             firsts.append(first + change)
             motions.append(runs[0] + np.tensordot(change, slopes[:size], 1))

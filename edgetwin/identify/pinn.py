@@ -110,11 +110,11 @@ def _features(network: TrajectoryNetwork) -> Callable[[Array], Array]:
 
 def _follow(basis: Basis, angle: Array) -> Array:
     """Output weights that give `angle` at the collocation points."""
-    return np.linalg.lstsq(basis.at_points[0], angle, rcond=basis.decay / 10)[0]
+    return np.asarray(np.linalg.lstsq(basis.at_points[0], angle, rcond=basis.decay / 10)[0])
 
 
 def _train_hidden(network: TrajectoryNetwork, basis: Basis, weighting: Weighting) -> None:
-    """Steps on the hidden layers, with the output layer solved anew at each (Kaufman, 1975).
+    """Steps on the hidden layers, with the output layer solved anew at each.
 
     Each bus takes its neighbours' angles as given, which keeps the cost linear in the buses.
     """

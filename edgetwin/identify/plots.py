@@ -62,9 +62,10 @@ def plot_convergence(path: Path, record: Record, fit: Fit, determined: Mask, ste
         for index in np.flatnonzero(determined):
             panel.plot(distance[:, index], label=record.swing.parameter_names[index])
         panel.set_yscale("symlog", linthresh=0.1)
-        panel.set_ylim(bottom=0)
+        panel.set_ylim(0, max(10, 2 * distance[:, determined].max(initial=0)))
+        panel.yaxis.set_major_formatter("{x:g}")
         panel.locator_params(axis="x", integer=True)
         panel.set(title="Convergence", xlabel=steps)
-        panel.set_ylabel("distance from the final estimate (standard deviations)")
+        panel.set_ylabel("standard deviations from the final estimate")
         if 0 < determined.sum() <= _MOST_LABELS:
             drawing.legend(loc="outside right upper")

@@ -15,6 +15,7 @@ from edgetwin.identify.windows import Grid, Window, stretches
 
 _TERMS, _POINTS, _ORDERS = 20, 30, 22
 _DERIVATIVE = np.vstack([legendre.legder(np.eye(_TERMS)), np.zeros(_TERMS)])
+_LEAST_FRAMES_TO_CUT, _MOST_FRAMES = 24, 5000  # in one window
 _MOST_WORK = 100_000  # windows × buses², which holds a fit to minutes and to under 2 GB
 
 
@@ -43,7 +44,8 @@ def most_windows(record: Record) -> int:
 
 def smooth(record: Record, noise: Noise) -> Motion:
     """A motion that follows the data to within their noise. It knows no physics."""
-    bases, coefficients = [], []
+    bases: list[Basis] = []
+    coefficients: list[Array] = []
     pending = stretches(record.measurements)[::-1]
     while pending:
         if len(bases) + len(pending) > most_windows(record):
@@ -54,13 +56,14 @@ def smooth(record: Record, noise: Noise) -> Motion:
             )
         window = pending.pop()
         frames = window.frames.stop - window.frames.start
-        basis = _basis(record, window) if frames <= 5000 else None
-        found, misfit = _follow(record, noise, basis) if basis else (None, np.inf)
-        if basis and found is not None and (misfit < 1.6 or frames < 24):
-            bases.append(basis)
-            coefficients.append(found)
-        else:
-            pending += window.cut(window.start + window.length / 2, record.measurements.time)[::-1]
+        if frames <= _MOST_FRAMES:
+            basis = _basis(record, window)
+            found, misfit = _follow(record, noise, basis)
+            if misfit < 1.6 or frames < _LEAST_FRAMES_TO_CUT:
+                bases.append(basis)
+                coefficients.append(found)
+                continue
+        pending += window.cut(window.start + window.length / 2, record.measurements.time)[::-1]
     _join(record, bases, coefficients)
     return Motion(bases, coefficients)
 
@@ -113,7 +116,7 @@ def _follow(record: Record, noise: Noise, basis: Basis) -> tuple[Array, float]:
     for bus in range(coefficients.shape[1]):
         used = noise.used[:, frames, bus]
         if count := int(used.sum()):
-            terms = int(np.clip(used.any(axis=0).sum() // 2, 2, _TERMS - 4))
+            terms = int(np.clip(used.any(axis=0).sum() // 2, np.clip(count - 1, 2, 4), _TERMS - 4))
             weight = 1 / noise.std[:, frames, bus][used]
             rows = basis.at_frames[used][:, :terms] * weight[:, None]
             measured = record.values[:, frames, bus][used] * weight
@@ -126,7 +129,7 @@ def _follow(record: Record, noise: Noise, basis: Basis) -> tuple[Array, float]:
 
 def _join(record: Record, bases: list[Basis], coefficients: list[Array]) -> None:
     """Give an angle that was not measured a level: continuous, and near those that were."""
-    has_angle, has_speed = ~np.isnan(record.values).all(axis=1)
+    has_angle, has_speed = record.measured
     for index, (basis, own) in enumerate(zip(bases, coefficients, strict=True)):
         level = own[0, has_angle].mean() if has_angle.any() else 0.0
         if basis.window.joined:

@@ -50,7 +50,7 @@ def _thinned(measurements: Measurements, source: Path) -> Measurements:
             f"{source} has {len(time):,} frames in this window, and one fit takes "
             f"{MOST_FRAMES:,} at this rate. Choose a part of it with --from and --to."
         )
-    keep, jumps = np.arange(len(time)) % stride == 0, power_steps(measurements.power)
+    keep, jumps = np.arange(len(time)) % stride == 0, power_steps(measurements)
     keep[:-1] |= jumps
     keep[1:] |= jumps
     log.info("%s: fitting one frame in %d of its %s.", source, stride, f"{len(time):,}")

@@ -1,4 +1,4 @@
-"""Error bars for loosely determined parameters, from the profile likelihood (Raue et al., 2009).
+"""Error bars for loosely determined parameters, from the profile likelihood.
 
 The curvature at the optimum can promise too much where a valley of the loss bends away.
 """

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edgetwin.arrays import Array
+from edgetwin.arrays import Array, Mask
 from edgetwin.identify.noise import Noise, any_signal, noise_after_fit, noise_floor, ranges
 from edgetwin.identify.windows import power_noise
 from edgetwin.measurements import Measurements
@@ -26,6 +26,11 @@ class Record:
     def values(self) -> Array:
         """(2, frames, buses): angles, then speeds."""
         return np.stack([self.measurements.angle, self.measurements.speed])
+
+    @cached_property
+    def measured(self) -> Mask:
+        """(2, buses): the channels that hold any value."""
+        return np.asarray(~np.isnan(self.values).all(axis=1))
 
     @cached_property
     def ranges(self) -> Array:
@@ -49,7 +54,7 @@ class Record:
     @cached_property
     def power_density(self) -> Array:
         """(buses,), p.u. √s: noise on a measured power, which the equations cannot beat."""
-        return np.asarray(power_noise(self.measurements.power) * np.sqrt(self.step))
+        return np.asarray(power_noise(self.measurements) * np.sqrt(self.step))
 
     @cached_property
     def moves(self) -> bool:

@@ -32,29 +32,15 @@ def starting_fit(measurements: Measurements) -> Fit:
 
 
 def find_start(record: Record) -> Solution:
-    """The best of several searches. Where every angle is measured, the first nearly always fits."""
-    noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
-    motion = polynomials.smooth(record, noise)
-    typical = _typical(record, motion)
-    unseen = np.isnan(record.values).all(axis=1)
-    m, d, _ = record.swing.split(np.eye(len(typical)))
-    doubtful = (m + d) @ unseen.all(axis=0) > 0
-    guess = typical if unseen[0].any() else _regress(record, motion, typical)
-    random, work = np.random.default_rng(0), len(motion.bases) * len(record.swing.buses) ** 2
-    tries = int(np.clip(_SEARCH_WORK // work, 2, 24)) if doubtful.any() else 3
-    found: list[_Found] = []
-    for attempt in range(tries):
-        found.append(_Found.of(record, _sharpen(record, _search(record, motion, noise, guess))))
-        best = min(found, key=lambda each: each.surprise)
-        settled = best.leaves_only_noise and (attempt >= 3 or not doubtful.any())
-        if settled or not record.moves:
-            break
-        spread = np.where(doubtful, 1.5, 0.5 if doubtful.any() else min(attempt, 1))
-        guess = typical * np.exp(spread * random.normal(size=len(typical)))
+    """The best of several searches, with what the others and the profiles add to its doubt."""
+    found = _searches(record)
+    best = min(found, key=lambda each: each.surprise)
     # Another minimum that fits as well leaves the parameters that differ in doubt.
     rivals = [each.solution for each in found if each.surprise < best.surprise + 4.5]
     apart = np.array([rival.parameters - best.solution.parameters for rival in rivals])
-    doubt = np.maximum(np.abs(apart).max(axis=0) / 2, profiled_std(record, best.solution))
+    doubt = np.abs(apart).max(axis=0) / 2
+    if best.leaves_only_noise:  # else the error bars are ruled by the misfit
+        doubt = np.maximum(doubt, profiled_std(record, best.solution))
     return replace(best.solution, doubt=doubt)
 
 
@@ -77,6 +63,35 @@ class _Found:
         )
         surprise = np.nansum(np.log(noise.std).transpose(0, 2, 1) + np.minimum(scaled**2, 20) / 2)
         return cls(solution, float(surprise), white)
+
+
+def _searches(record: Record) -> list[_Found]:
+    """Search until only noise is left. Where every bus is measured, once nearly always does."""
+    noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
+    motion = polynomials.smooth(record, noise)
+    typical = _typical(record, motion)
+    m, d, _ = record.swing.split(np.eye(len(typical)))
+    hidden = (m + d) @ ~record.measured.any(axis=0) > 0  # the parameters of unmeasured buses
+    guess = _regress(record, motion, typical) if record.measured[0].all() else typical
+    random, work = np.random.default_rng(0), len(motion.bases) * len(record.swing.buses) ** 2
+    least, most = (4, int(np.clip(_SEARCH_WORK // work, 2, 24))) if hidden.any() else (1, 3)
+    found: list[_Found] = []
+    for attempt in range(most if record.moves else 1):
+        rough = _search(record, motion, noise, guess)
+        found.append(
+            _Found.of(record, rough if _far_off(record, rough) else _sharpen(record, rough))
+        )
+        if len(found) >= least and min(found, key=lambda each: each.surprise).leaves_only_noise:
+            break
+        spread = np.where(hidden, 1.5, 0.5 if hidden.any() else min(attempt, 1))
+        guess = typical * np.exp(spread * random.normal(size=len(typical)))
+    return found
+
+
+def _far_off(record: Record, solution: Solution) -> bool:
+    """Whether most of some channel is missed by far, which no finer window would mend."""
+    missed = np.abs(record.values - solution.motion.at_frames()) > 10 * solution.noise.std
+    return bool(np.any(2 * missed.sum(axis=1) > solution.noise.used.sum(axis=1) + 8))
 
 
 def _sharpen(record: Record, solution: Solution) -> Solution:

@@ -59,7 +59,7 @@ def stretches(measurements: Measurements) -> list[Window]:
     time, power = measurements.time, measurements.power
     steps = np.diff(time)
     usual = float(np.median(steps))
-    gaps, jumps = steps > _GAP * usual, power_steps(power)
+    gaps, jumps = steps > _GAP * usual, power_steps(measurements)
     edges = [0, *(np.flatnonzero(gaps | jumps) + 1).tolist(), len(time)]
     windows = []
     for first, end in pairwise(edges):
@@ -72,17 +72,29 @@ def stretches(measurements: Measurements) -> list[Window]:
     return windows
 
 
-def power_steps(power: Array) -> Mask:
-    """(frames − 1,): where some bus's power jumps, beyond its noise and its smooth change."""
-    change = np.abs(np.diff(power, axis=0))
+def power_steps(measurements: Measurements) -> Mask:
+    """(frames − 1,): where a held set-point changes, or another power jumps beyond its noise
+    and its smooth change."""
+    flowing = _flowing_power(measurements)
+    change = np.abs(np.diff(flowing, axis=0))
     usual = median_filter(change, (7, 1), mode="mirror")
-    least = np.maximum(8 * power_noise(power), 1e-4 * np.ptp(power, axis=0))
-    return np.asarray(((change > 5 * usual) & (change > least)).any(axis=1))
+    least = np.maximum(8 * power_noise(measurements), 1e-4 * np.ptp(flowing, axis=0))
+    held = (np.diff(measurements.setpoint, axis=0) != 0) & _is_held(measurements.setpoint)
+    return np.asarray((held | (change > 5 * usual) & (change > least)).any(axis=1))
 
 
-def power_noise(power: Array) -> Array:
+def power_noise(measurements: Measurements) -> Array:
     """(buses,): the standard deviation of the noise on a power that is measured."""
-    return np.array([white_level(trace) for trace in power.T])
+    return np.array([white_level(trace) for trace in _flowing_power(measurements).T])
+
+
+def _is_held(setpoint: Array) -> Mask:
+    """(buses,): a set-point that often repeats its value is a command, not a measurement."""
+    return np.asarray(np.mean(np.diff(setpoint, axis=0) == 0, axis=0) > 0.3)
+
+
+def _flowing_power(measurements: Measurements) -> Array:
+    return measurements.setpoint * ~_is_held(measurements.setpoint) - measurements.metered
 
 
 def smooth_power(measurements: Measurements, window: Window) -> Callable[[Array], Array]:

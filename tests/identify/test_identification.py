@@ -40,9 +40,9 @@ def with_lines(case, change):
     return replace(case, measurements=replace(case.measurements, network=network))
 
 
-def stepping(lead):
+def stepping(lead, times=(1, 2, 3)):
     """Set-points in columns, which step `lead` seconds before the frame that first shows it."""
-    events = [{"time": t - lead, "power": {"1": 0.1 * t, "4": -0.1 * t}} for t in (1, 2, 3)]
+    events = [{"time": t - lead, "power": {"1": 0.1 * t, "4": -0.1 * t}} for t in times]
     case = paper_system("a", duration=4, event=events)
     tables = case.measurements.network.model_dump(by_alias=True)
     tables["bus"] = [bus | {"power": f"p_{bus['name']}"} for bus in tables["bus"]]
@@ -84,6 +84,7 @@ def test_reference_records_give_their_true_parameters(cli, data, name, network, 
         pytest.param(lambda: B.frames(HALF[0, :, 0]), id="uneven frames"),
         pytest.param(lambda: A.frames(np.r_[30:80, 140:200]), id="mid-swing, with a gap"),
         pytest.param(lambda: paper_system("b", rate=10, duration=4), id="ten frames a second"),
+        pytest.param(lambda: stepping(0, np.arange(0.5, 1.5, 0.05)), id="a step every five frames"),
         pytest.param(lambda: stepping(0.006), id="power steps between frames"),
         *(pytest.param(lambda s=s: random_case(s), id=f"random {s}") for s in (1000, 1007, 1008)),
     ],

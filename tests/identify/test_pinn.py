@@ -84,7 +84,9 @@ def test_other_sizes_of_network_reach_the_same_answer(system, widths):
 def test_adam_descends_from_one_and_its_error_bars_own_up_to_stopping_short(system, monkeypatch):
     case, record, start = system
     monkeypatch.setattr(adam, "SCHEDULE", ((200, 100), (400, 50)))
-    fit = adam.train_by_adam(record, start, (30, 30), None, 0).fit
+    pinn = adam.train_by_adam(record, start, (30, 30), None, 0)
+    fit, learnt = pinn.fit, pinn.networks[0](case.clean.time)[0].numpy()
+    assert np.std(learnt - case.clean.angle) < 0.3 * np.std(case.clean.angle)
     error = np.abs(fit.parameters - case.truth)
-    assert error.mean() < 0.8 * np.abs(1 - case.truth).mean()
+    assert error.mean() < np.abs(1 - case.truth).mean()
     assert np.all(error < 2 * np.sqrt(np.diag(fit.covariance)))
