@@ -91,9 +91,11 @@ def verified(name: str) -> None:
 
 
 def folds() -> None:
-    results = [trained(f"gfm_{k}", GFM, *BY_RUN, "--budget", 120, "--fold", k) for k in range(1, 6)]
+    results = [
+        trained(f"fold_{k}", GFM, *BY_RUN, "--budget", 120, "--fold", k) for k in range(1, 6)
+    ]
     report("gfm_runs, five folds by run", results)
-    verified("gfm_5")
+    verified("fold_5")
 
 
 def rig() -> None:
@@ -110,12 +112,12 @@ def grids() -> None:
     verified("twin")
     bands = {"strong": [0.05, 0.08], "weak": [0.4, 0.5], "weaker": [0.5, 0.6]}
     results = {}
-    for seed, (name, band) in enumerate(bands.items(), 11):
-        record = simulated("converter", name, seed, runs=140, grid={"inductance": band})
+    for seed, (name, band) in enumerate(bands.items(), 41):
+        record = simulated("converter", name, seed, runs=280, grid={"inductance": band})
         results[name] = edgetwin("evaluate", OUT / "twin", record)
         report(f"twin, inductance {band}", [results[name]])
     report("twin, strong and weak", [results["strong"], results["weak"]])
-    harmless = simulated("converter_harmless", "harmless_20k", 14, log_every=1)
+    harmless = simulated("converter_harmless", "harmless_single", 16)
     report("twin, ten harmless minutes", [edgetwin("evaluate", OUT / "twin", harmless)])
 
 
@@ -125,7 +127,7 @@ def double() -> None:
     result = edgetwin("evaluate", OUT / "double", simulated("converter_double", "unseen", 21))
     report("multi-label, unseen runs", [result], multi_label=True)
     print("  double faults:", {label: n for label, n in result["named"].items() if "+" in label})
-    harmless = edgetwin("evaluate", OUT / "double", simulated("converter_harmless", "harmless", 22))
+    harmless = edgetwin("evaluate", OUT / "double", simulated("converter_harmless", "harmless", 23))
     report("multi-label, ten harmless minutes", [harmless], multi_label=True)
 
 
@@ -148,7 +150,7 @@ def inertia() -> None:
 def speed() -> None:
     """Needs the model of `grids`."""
     path = find_scenario("converter")
-    twin = ConverterTwin(draw_scenario(read_toml(path), path, run=2))
+    twin = ConverterTwin(draw_scenario(read_toml(path) | {"log_every": 1}, path, run=2))
     twin.step()
     start = time.process_time()
     twin.advance(1_000_000)

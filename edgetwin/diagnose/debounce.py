@@ -6,7 +6,7 @@ from edgetwin.classifier_model import VALIDATION, Debounce, Description, Run, Se
 from edgetwin.diagnose.inference import Scored, debounced
 from edgetwin.diagnose.metrics import Scores, score
 
-_CYCLES = (1 / 10, 1 / 8, 1 / 6, 1 / 4, 1 / 2, 1)
+_CYCLES = (1 / 7, 1 / 5, 1 / 3, 1 / 2, 1)  # a phase jump can pass for a fault for 1/10 cycle
 _ROWS = (3, 5, 8, 13, 21)  # of a table
 
 
