@@ -15,7 +15,9 @@ Decimal: TypeAlias = Literal[".", ","]
 MISSING = frozenset({"", "nan", "NaN", "NAN", "-nan", "NA", "#N/A"})  # "None" may be a class
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run such a cell
 
-_STAMP = re.compile(r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}[T ,]*)?(\d{1,2}:\d\d[-+\d:.,\sZAPM]*)?")
+_STAMP = re.compile(
+    r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}[T ,]*)?(\d{1,2}:\d\d[-+\d:.,\sZAPM]*)?"
+)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or one and a bit
 
 

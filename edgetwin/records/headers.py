@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from edgetwin.recording import plain_name
 from edgetwin.records.cells import is_number, is_value
+from edgetwin.records.timebase import is_time_name
 from edgetwin.units import parse_unit
 
 Row = Sequence[str]
 _NAME_AND_UNIT = re.compile(r"(.*?)(\s*)[(\[]\s*([^()\[\]]{1,12}?)\s*[)\]]")
+_UNIT_KEYS = ("vunit", "verticalunits", "yunitlabel")  # Yokogawa, Tektronix, LabVIEW
 _SETTING = re.compile(r"([^=:]+)[=:]\s*(\S+?)\s*([a-zA-Zμ/]*)")
 
 
@@ -25,19 +27,17 @@ class Header:
 def read_header(rows: Sequence[Row], columns: Sequence[int], width: int) -> Header:
     """The header in `rows`, for a table `width` wide whose data fills `columns`."""
     padded = [[*row, *[""] * width][:width] for row in rows if any(row)]
-    if not padded:
-        return Header(("",) * width, ("",) * width)
-    # A title or a setting is narrower than the table; a row of units may be sparse.
+    keyed = {plain_name(row[0]): ["", *row[1:]] for row in padded if any(row[1:])}
+    stated = next((keyed[key] for key in _UNIT_KEYS if key in keyed), [""] * width)
+    if (at := _unit_row(padded, columns)) is not None and "tracename" not in keyed:
+        padded, stated = padded[:at], [cell.strip("()[] ") for cell in padded[at]]
     wide = [row for row in padded if _could_name(row, columns)]
-    unit_row = max(padded[1:][-3:], key=lambda row: _unit_share(row, columns), default=None)
-    above = [row for row in wide if unit_row and padded.index(row) < padded.index(unit_row)]
-    if unit_row and above and _unit_share(unit_row, columns) >= 1 / 3:
-        stated, wide = [cell.strip("()[] ") for cell in unit_row], above
+    if "tracename" in keyed:  # Yokogawa lists each property of the channels on a row of its own
+        header = split_units(keyed["tracename"])
+    elif wide:
+        header = split_units(_name_row(wide), groups=[row for row in padded if row is not wide[-1]])
     else:
-        stated = [""] * width
-    if not wide:
         return Header(("",) * width, ("",) * width)
-    header = split_units(wide[-1], groups=padded[: padded.index(wide[-1])])
     units = [own or unit for own, unit in zip(header.units, stated, strict=True)]
     return Header(header.names, tuple("" if is_number(u) or u == "-" else u for u in units))
 
@@ -78,21 +78,49 @@ def read_settings(rows: Sequence[Row]) -> dict[str, float]:
 
 def _could_name(row: Row, columns: Sequence[int]) -> bool:
     filled = [row[c] for c in columns if row[c]]
-    is_setting = row[0].endswith(("=", ":")) or (len(filled) == 1 and len(columns) > 1 and row[0])
+    is_setting = any(cell.endswith(("=", ":")) for cell in row[:2]) or (
+        len(filled) == 1 and len(columns) > 1 and row[0]
+    )
     return 2 * len(filled) >= len(columns) and not is_setting
 
 
-def _unit_share(row: Row, columns: Sequence[int]) -> float:
-    filled = [row[c] for c in columns if row[c]]
-    units = [bool(parse_unit(cell)) or cell[0] + cell[-1] in {"()", "[]", "--"} for cell in filled]
-    return sum(units) / max(len(filled), 1)
+def _name_row(wide: Sequence[Row]) -> Row:
+    """The last row, unless it only describes the one above; that also fills its blank time."""
+    if len(wide) < 2 or any(map(is_time_name, wide[-1])):
+        return wide[-1]
+    upper, lower = wide[-2:]
+    if all(upper) and is_time_name(upper[0]) and not is_value(upper[-1]) and lower[0]:
+        return upper
+    return [low or (up if is_time_name(up) else "") for up, low in zip(upper, lower, strict=True)]
+
+
+def _unit_row(rows: Sequence[Row], columns: Sequence[int]) -> int | None:
+    """One of the last two rows, under a row of names. A row that names the time is no such row."""
+    for at in range(len(rows) - 1, max(len(rows) - 3, 0), -1):
+        if any(is_time_name(cell) and not parse_unit(cell) for cell in rows[at]):
+            return None
+        filled = [c for c in columns if rows[at][c]]
+        units = [c for c in filled if _is_unit(rows[at][c])]
+        timed = any(is_time_name(rows[at - 1][c]) for c in units)
+        if (
+            units
+            and (timed or 3 * len(units) >= len(filled))
+            and _could_name(rows[at - 1], columns)
+        ):
+            return at
+    return None
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(parse_unit(cell)) or cell[0] + cell[-1] in {"()", "[]", "--"}
 
 
 def _name_and_unit(cell: str) -> tuple[str, str]:
     found = _NAME_AND_UNIT.fullmatch(cell)
     if found and found[1] and (parse_unit(found[3]) or (found[2] and not is_number(found[3]))):
         return found[1], found[3]
-    return cell, ""
+    name, _, unit = cell.rpartition(" / ")
+    return (name, unit) if name and parse_unit(unit) else (cell, "")
 
 
 def _repeated(names: Row) -> set[int]:

@@ -1,15 +1,24 @@
 """How a text table is laid out, judged from its first lines."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from edgetwin.records.cells import MISSING, Decimal, decimal_mark, is_value, plain_text
+from edgetwin.records.cells import (
+    MISSING,
+    Decimal,
+    decimal_mark,
+    is_number,
+    is_stamp,
+    is_value,
+    plain_text,
+)
 from edgetwin.records.headers import Header, Row, read_header, read_settings
 from edgetwin.records.timebase import is_time_name
 
 SPACES = " "  # as a separator: any run of blanks
+SETTING_ROWS = 12  # the most rows of numbers in a row that a header may hold
 JUDGED_ROWS = 30  # the last of the sample, which are past any header
 
 
@@ -53,7 +62,10 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     by_column = [[_cell(row, c) for row in judged] for c in range(max(map(len, judged)))]
     filled = [c for c, cells in enumerate(by_column) if mean(map(bool, cells)) >= 0.5]
     values = [c for c in filled if mean(is_value(x) or x in MISSING for x in by_column[c]) >= 0.5]
-    first = _first_data_row(rows, values)
+    stamps = [
+        c for c in values if mean(is_stamp(x) and not is_number(x) for x in by_column[c]) >= 0.5
+    ]
+    first = _first_data_row(rows, [c for c in values if c not in stamps], stamps)
     if first is None:
         return None
     width = max(map(len, rows[first:]))
@@ -67,7 +79,9 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
         words=tuple(c for c in filled if c not in values),
         header=read_header(above, filled, width),
         header_width=max(map(len, above), default=0),
-        settings=read_settings(above),
+        settings=read_settings(
+            [[" ".join(row)] for row in above] if separator == SPACES else above
+        ),
     )
 
 
@@ -99,17 +113,38 @@ def _separator(lines: Sequence[str]) -> str:
     return max((",", SPACES), key=share) if mean(map(splits, rows(SPACES))) >= 0.5 else ","
 
 
-def _first_data_row(rows: Sequence[Row], columns: Sequence[int]) -> int | None:
+def _first_data_row(
+    rows: Sequence[Row], numbers: Sequence[int], stamps: Sequence[int]
+) -> int | None:
+    """`numbers` and `stamps` are the columns that hold each in the rows of data."""
+    tests = {**dict.fromkeys(numbers, is_number), **dict.fromkeys(stamps, is_stamp)}
+
     def share(row: Row) -> float:
-        return mean(c < len(row) and (is_value(row[c]) or row[c] in MISSING) for c in columns)
+        return mean(
+            c < len(row) and (test(row[c]) or row[c] in MISSING) for c, test in tests.items()
+        )
 
-    def holds_data(row: Row) -> bool:
-        return any(_cell(row, c) for c in columns) and share(row) == 1
+    def first_from(start: int) -> int | None:
+        full = (k for k in range(start, len(rows)) if share(rows[k]) == 1)
+        return next((k for k in full if any(rows[k][c] for c in tests)), None)
 
-    first = next((k for k, row in enumerate(rows) if columns and holds_data(row)), None)
-    if first is None:
-        return None
-    # A row with one bad cell is data, so that the cell is reported and the row not lost.
+    def is_heading(row: Row) -> bool:
+        return len(tests) > 1 and share(row) == 0 and all(_cell(row, c) for c in tests)
+
+    first = first_from(0) if tests else None
+    # An instrument's settings may be numbers too. Headings follow them, or a key stands before.
+    while first is not None:
+        ahead = range(first + 1, min(first + SETTING_ROWS, len(rows) - 1))
+        heading = next((k for k in ahead if is_heading(rows[k])), None)
+        is_keyed = 0 not in tests and rows[first][0] and not rows[-1][0]
+        if heading is None or (first and is_heading(rows[first - 1]) and not is_keyed):
+            return _with_damaged_rows(rows, first, share)
+        first = first_from(heading)
+    return None
+
+
+def _with_damaged_rows(rows: Sequence[Row], first: int, share: Callable[[Row], float]) -> int:
+    """A row with one bad cell is data, so that the cell is reported and the row not lost."""
     while first and share(above := rows[first - 1]) >= 0.5 and any(map(is_value, above)):
         if is_time_name(above[0]) or above[0].endswith(("=", ":")) or above[0].startswith("#"):
             break

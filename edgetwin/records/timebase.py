@@ -19,8 +19,18 @@ _TIME_NAME = re.compile(
     r"(?:[ _/]+(?:in )?(?P<unit>[mμun]?s|m?sec|(?:milli)?seconds|min))?|time[ _]stamp",
     re.I,
 )
-_STARTS = ("start", "t0", "x0", "xstart", "xorigin", "starttime")
-_STEPS = ("increment", "tinc", "dt", "ts", "deltax", "xincrement", "sampleinterval", "sampletime")
+_STARTS = ("start", "t0", "x0", "xstart", "xorigin", "starttime", "hoffset")
+_STEPS = (
+    "hresolution",
+    "increment",
+    "tinc",
+    "dt",
+    "ts",
+    "deltax",
+    "xincrement",
+    "sampleinterval",
+    "sampletime",
+)
 _RATES = ("fs", "samplerate", "samplingrate", "samplingfrequency", "samplefrequency")
 DAY = 86_400.0
 
@@ -40,7 +50,7 @@ def with_time(
         index = recording.numbers(counter) if counter else np.arange(len(recording))
         seconds = next((settings[key] for key in _STARTS if key in settings), 0.0) + index * step
         name = counter or "time"
-        stated = [n for n in names if plain_name(n) in _STARTS + _STEPS or "=" in n]
+        stated = [n for n in names if plain_name(n) in (*_STARTS, *_STEPS, "xvalue") or "=" in n]
         empty = [n for n in stated if recording.table[n].isna().all()]
         recording = replace(recording, table=recording.table.drop(columns=empty))
     elif name is None:
@@ -54,6 +64,8 @@ def with_time(
         seconds = recording.numbers(name, "s")
         if name not in recording.units:
             _refuse_serial_dates(recording, name, seconds)
+            if seconds[0] > 1e11:  # too late for seconds since 1970: ms, μs or ns
+                seconds = seconds / 1e3 ** round(np.log10(seconds[0] / 1.5e9) / 3)
     table = recording.table.copy(deep=False)
     table[name] = seconds
     return replace(recording, table=table, time_column=name, units={**recording.units, name: "s"})
@@ -82,7 +94,7 @@ def _find(recording: Recording) -> str | None:
     clocks = [n for n in stamped if ":" in str(recording.table[n].iloc[0])]
     found = [*named, *(n for n in timed if _rises(recording, n)), *clocks]
     # A first column without a telling name is time if it rises by a steady fraction.
-    if not found and len(names) > 1 and plain_name(names[0]) in {"0", "x", "x-axis"}:
+    if not found and len(names) > 1 and plain_name(names[0]) in {"0", "x", "x-axis", "xvalue"}:
         found = [names[0]] if _rises(recording, names[0], steadily=True) else []
     return found[0] if found else None
 

@@ -31,6 +31,9 @@ FORMS = {
     "date and time apart": "Date;Time;v_a;label\n31.01.2024;10:00:00,000;1,5;normal\n31.01.2024;10:00:00,001;-2;None\n31.01.2024;10:00:00,002;1234,5;normal",
     "clock over midnight": "time,v_a,label\n23:59:59.999,1.5,normal\n00:00:00.000,-2,None\n00:00:00.001,1234.5,normal",
     "start and increment": "X,v_a,label,Start,Increment\nSequence,Volt,,0,1e-3\n0,1.5,normal\n1,-2,None\n2,1234.5,normal",
+    "a description under the names": "t,v_a,label\nTime of sample,Voltage a,Class\n" + ROWS,
+    "settings as wide as the data": "60,1000,x\nRecord Length,3,\nVertical Units,V,\n" + CLEAN,
+    "units after a slash": '"Time / ms","v_a / kV",label\n0,0.0015,normal\n1,-0.002,None\n2,1.2345,normal',
     "a stated rate": "Sample rate: 1 kHz\nv_a,label\n1.5,normal\n-2,None\n1234.5,normal",
 }
 
@@ -145,3 +148,16 @@ def test_input_past_a_limit_is_refused_within_two_gigabytes(tmp_path):
             text=True,
         )
         assert done.returncode == 2 and "limit" in done.stderr, done.stderr
+
+
+def test_properties_listed_by_key_give_names_units_and_time(tmp_path):
+    keys = "BlockNumber,1,1\nTraceName,U,I\nBlockSize,3,3\nVUnit,kV,A\nHResolution,0.5,0.5\n"
+    text = keys + "HOffset,-1,-1\nHUnit,s,s\nDate,2024/01/31,2024/01/31\n\n,1,2\n,3,4\n,5,6\n"
+    recording = read_recording(saved(tmp_path, text))
+    assert list(recording.time) == [-1, -0.5, 0]
+    assert list(recording.numbers("U", "V")) == [1000, 3000, 5000]
+
+
+def test_milliseconds_since_1970_become_seconds(tmp_path):
+    recording = read_recording(saved(tmp_path, "timestamp,v\n1700000000000,1\n1700000000020,2"))
+    assert np.diff(recording.time) == pytest.approx(0.02, rel=1e-4)
