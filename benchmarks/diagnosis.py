@@ -108,11 +108,11 @@ def rig() -> None:
 
 
 def grids() -> None:
-    report("twin, held-out runs", [trained("twin", simulated("converter", "twin", 10), *BY_RUN)])
+    report("twin, held-out runs", [trained("twin", simulated("converter", "twin", 50), *BY_RUN)])
     verified("twin")
     bands = {"strong": [0.05, 0.08], "weak": [0.4, 0.5], "weaker": [0.5, 0.6]}
     results = {}
-    for seed, (name, band) in enumerate(bands.items(), 41):
+    for seed, (name, band) in enumerate(bands.items(), 51):
         record = simulated("converter", name, seed, runs=280, grid={"inductance": band})
         results[name] = edgetwin("evaluate", OUT / "twin", record)
         report(f"twin, inductance {band}", [results[name]])

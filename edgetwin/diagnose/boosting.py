@@ -36,7 +36,6 @@ SEARCH_SPACE = {
     "min_data_in_leaf": Range(2, 100, 10, log=True, whole=True),
     "lambda_l2": Range(0.01, 30.0, 1.0, log=True),
     "feature_fraction": Range(0.3, 0.9, 0.6),
-    "extra_trees": Range(0, 1, 0, whole=True),
 }
 _OF_THE_LOSS = ("alpha", "gamma", "balance")
 _FIXED = {
@@ -88,7 +87,11 @@ class Examples:
 
 
 def first_settings(sensing: Sensing) -> dict[str, float]:
-    """Where a search starts. Random thresholds stop trees from learning a few runs by heart."""
+    """Where a search starts.
+
+    Waveforms always get random thresholds. Exact ones can win on the validation runs, and then
+    do far worse on a grid unlike those, so the search may not choose them.
+    """
     first = {name: span.first for name, span in SEARCH_SPACE.items()}
     return first | {"extra_trees": int(sensing.waveforms > 0)}
 
@@ -110,7 +113,7 @@ def boost(
         for name, span in SEARCH_SPACE.items()
         if name not in _OF_THE_LOSS
     }
-    tuned["extra_trees"] = bool(tuned["extra_trees"])
+    tuned["extra_trees"] = bool(settings["extra_trees"])
     parameters = {**_FIXED, **tuned, "num_class": classes.scores, "seed": seed}
     booster = lightgbm.Booster(parameters, binned or examples.binned())
     while not booster.update(fobj=lambda scores, _: loss.derivatives(scores.astype(np.float32))):

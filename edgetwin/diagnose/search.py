@@ -63,7 +63,9 @@ def search(
         opens_stage = not trials or stage > trials[-1].stage
         if opens_stage:
             _enqueue(study, best.settings if (best := champion(trials)) else first)
-        settings, curve, pruned, booster = _attempt(study, current, may_prune=not opens_stage)
+        settings, curve, pruned, booster = _attempt(
+            study, current, first, may_prune=not opens_stage
+        )
         trial = Trial(
             number=len(trials),
             stage=stage,
@@ -105,10 +107,10 @@ def _plan(
 
 
 def _attempt(
-    study: optuna.Study, objective: Objective, may_prune: bool
+    study: optuna.Study, objective: Objective, first: Settings, may_prune: bool
 ) -> tuple[dict[str, float], tuple[Point, ...], bool, Booster | None]:
     asked = study.ask()
-    settings = suggest(asked)
+    settings = {**first, **suggest(asked)}
     curve, pruned, booster = [], False, None
     for point, grown in objective.curve(settings):
         curve.append(point)
@@ -139,7 +141,8 @@ def _resumed(trials: Sequence[Trial], seed: int) -> optuna.Study:
 
 
 def _enqueue(study: optuna.Study, settings: Settings) -> None:
-    study.enqueue_trial({k: int(v) if SEARCH_SPACE[k].whole else v for k, v in settings.items()})
+    spans = SEARCH_SPACE.items()
+    study.enqueue_trial({k: int(settings[k]) if span.whole else settings[k] for k, span in spans})
 
 
 def _lags(asked: optuna.Trial, point: Point) -> bool:
