@@ -109,7 +109,7 @@ def reference_records(data: Path) -> Iterator[list[str]]:
 def growth(folder: Path) -> Iterator[list[str]]:
     def stepping(seconds: int) -> Case:
         steps = [{"time": t, "power": {"1": 0.1 + 0.05 * (t % 3)}} for t in range(2, seconds, 2)]
-        return paper_system("a", duration=seconds, event=steps)
+        return paper_system("a", duration=seconds, event=steps).with_power_columns()
 
     yield ["job", "frames", *COLUMNS]
     jobs = {f"A with a step every 2 s, {s} s": stepping(s) for s in (2, 20, 200)}

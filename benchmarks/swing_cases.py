@@ -48,6 +48,16 @@ class Case:
             np.where(angle, np.nan, given.angle), np.where(speed, np.nan, given.speed)
         )
 
+    def with_buses(self, change) -> "Case":
+        """The same record, with the keys `change(bus)` set in each bus of its network file."""
+        tables = self.measurements.network.model_dump(by_alias=True)
+        tables["bus"] = [bus | change(bus) for bus in tables["bus"]]
+        network = Network.model_validate(tables)
+        return replace(self, measurements=replace(self.measurements, network=network))
+
+    def with_power_columns(self) -> "Case":
+        return self.with_buses(lambda bus: {"power": f"p_{bus['name']}"})
+
     def frames(self, rows) -> "Case":
         def cut(m):
             arrays = m.time, m.angle, m.speed, m.setpoint, m.metered

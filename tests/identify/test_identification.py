@@ -43,11 +43,7 @@ def with_lines(case, change):
 def stepping(lead, times=(1, 2, 3)):
     """Set-points in columns, which step `lead` seconds before the frame that first shows it."""
     events = [{"time": t - lead, "power": {"1": 0.1 * t, "4": -0.1 * t}} for t in times]
-    case = paper_system("a", duration=4, event=events)
-    tables = case.measurements.network.model_dump(by_alias=True)
-    tables["bus"] = [bus | {"power": f"p_{bus['name']}"} for bus in tables["bus"]]
-    network = Network.model_validate(tables)
-    return replace(case, measurements=replace(case.measurements, network=network))
+    return paper_system("a", duration=4, event=events).with_power_columns()
 
 
 @pytest.mark.parametrize(
@@ -193,11 +189,8 @@ def test_a_model_that_does_not_fit_fails_and_shows_the_residuals(identify, tmp_p
 
 @pytest.mark.slow
 def test_the_folder_keeps_the_estimates_the_frames_and_the_trained_network(identify, tmp_path):
-    drifting = paper_system("b", power={"1": 0.4})
-    tables = drifting.measurements.network.model_dump(by_alias=True)
-    tables["bus"][0]["power"] = 0.4
-    frames = replace(drifting.measurements, network=Network.model_validate(tables))
-    outcome = identify(replace(drifting, measurements=frames), "--out", tmp_path / "model")
+    drifting = paper_system("b", power={"1": 0.4}).with_power_columns()
+    outcome, frames = identify(drifting, "--out", tmp_path / "model"), drifting.measurements
     model = read_identified(tmp_path / "model")
     assert list(model.estimates.values) == estimates(outcome)[0].tolist()
     assert model.measurements.angle == pytest.approx(frames.angle)
