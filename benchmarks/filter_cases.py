@@ -7,13 +7,20 @@ import numpy as np
 
 from benchmarks.swing_cases import Case, paper_system
 from edgetwin.arrays import Array
-from edgetwin.component import Component, Options
+from edgetwin.component import Component, Field, Interface, Options
 from edgetwin.export.ukf import compile_filter
-from edgetwin.export.ukf_formats import COORDINATE_BITS, decode_track, encode_frames
-from edgetwin.filter_setup import ALARMS, FilterSetup, Status, Track
+from edgetwin.export.ukf_formats import (
+    COORDINATE_BITS,
+    PER_RADIAN,
+    Formats,
+    decode_track,
+    encode_frames,
+)
+from edgetwin.filter_setup import ALARMS, FilterSetup, Status, Track, read_filter_setup
 from edgetwin.folder import writing_folder
 from edgetwin.identified_model import Estimates, IdentifiedModel, write_identified
 from edgetwin.identify.fit import Fit
+from edgetwin.identify.predictor import Form
 from edgetwin.identify.tracking import Tracking, write_tracking
 from edgetwin.identify.ukf import fit_ukf
 from edgetwin.identify.ukf_commissioning import commission
@@ -109,6 +116,50 @@ def compare(component: Component, data: Path | None = None) -> Comparison:
         return measure(component, rows, "host").outputs
 
     return check(Replay(component.interface, component.model, data, run))
+
+
+PLACE = """
+    twin_ukf_motion future;
+    for (int k = 0; k < {size}; ++k) state.mean[k] = mean[k];
+    for (int k = 0; k < {buses}; ++k) {{
+        state.power[k] = power[k];
+        state.estimate.motion.speed[k] = speed[k];
+        state.estimate.rocof[k] = rocof[k];
+    }}
+    state.running = 1;
+    if (ahead[0]) status[0] = twin_ukf_forecast(&state, TWIN_UKF_HORIZON, &future);
+    else future = state.estimate.motion;
+    for (int k = 0; k < {buses}; ++k) angle[k] = future.angle[k], later[k] = future.speed[k];
+"""
+
+
+def device_forecasts(folder: Path, points: Array, power: Array) -> tuple[Array, Array, Array]:
+    """The Cortex-M4's forecast with its filter put at each point: states, status, instructions."""
+    device = Device.of(setup := read_filter_setup(folder), folder)
+    formats, form = Formats.of(device.component.interface), Form.of(setup)
+    buses, machines, size = form.model.buses, list(formats.machines), points.shape[1]
+    names = dict.fromkeys(("power", "speed", "rocof"), buses) | {"mean": size, "ahead": 1}
+    inputs = tuple(Field(name=name, dtype="int32", count=n) for name, n in names.items())
+    names = {"status": 1, "angle": buses, "later": buses}
+    outputs = tuple(Field(name=name, dtype="int32", count=n) for name, n in names.items())
+    interface = Interface(name="ukf", check="ukf", inputs=inputs, outputs=outputs)
+    harness = replace(
+        device.component.harness, call=PLACE.format(size=size, buses=buses), collect=""
+    )
+    component = replace(device.component, interface=interface, harness=harness)
+
+    rows, rates = np.zeros(len(points), interface.input_dtype), form.rates(points, power)
+    units = np.append([PER_RADIAN] * buses, np.exp2(formats.speed_bits)[machines])
+    coordinates, states = np.hsplit(points, [len(setup.parameters)])
+    rows["mean"] = np.hstack([states * units, coordinates * 2**COORDINATE_BITS])
+    rows["power"] = np.ldexp(power, formats.power_bits)
+    rows["speed"] = np.ldexp(rates[:, :buses], formats.speed_bits)
+    rows["rocof"][:, machines] = rates[:, buses:] * np.exp2(formats.rocof_bits)[machines]
+    placing = measure(component, rows[:1]).instructions  # the fragment's own, without a forecast
+    rows["ahead"] = 1
+    result = measure(component, rows)
+    future = np.hstack([result.outputs["angle"], result.outputs["later"][:, machines]]) / units
+    return future, result.outputs["status"][:, 0], result.instructions - placing
 
 
 def power_steps(seed: int, duration: float, every: float = 4.0) -> list[dict]:

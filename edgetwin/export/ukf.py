@@ -57,6 +57,7 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         "sizes": sizes,
         "constants": constants.constants(),
         "tables": constants.tables(),
+        "parameter_drift": constants.parameter_drift(),
         "start_factor": constants.start_factor(),
         "reads": [_reads(bus) for bus in setup.network.moving],
         "predictor": predictor,

@@ -30,7 +30,6 @@ Row: TypeAlias = list["int | Row"]  # an initialiser in C
 
 ONE = 2.0**COORDINATE_BITS
 TABLED_COORDINATE = 16  # a bus's factors are tabled for this, which no coordinate reaches
-DRIFT_TICKS = 2**24  # drifts and rates are tabled for this long
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,6 @@ class Constants:
             "MOST_THETA": ONE * tuning.coordinate_limit,
             "RELEARN_SPREAD": ONE * tuning.relearn_spread,
             "PREDICTOR_SPREAD": ONE * PREDICTOR_SPREAD,
-            "PARAMETER_DRIFT": self._drift(tuning.parameter_drift * ONE),
             "FADING": 2.0**60 / self.ticks(2 * tuning.parameter_memory),
             "MISFIT_LEVEL": 2**20 * tuning.misfit_level,
             "LEAST_RATE": math.ldexp(self._least_rate, self._rate_bits),
@@ -117,6 +115,9 @@ class Constants:
         factor = np.linalg.cholesky(np.flip(self.setup.covariance))[::-1, ::-1]
         return [round(entry * ONE) for entry in factor[np.triu_indices_from(factor)]]
 
+    def parameter_drift(self) -> Row:
+        return self._drift(self.setup.tuning.parameter_drift * ONE)
+
     def _parameter(self, i: int) -> Row:
         parameter = self.setup.parameters[i]
         return _integers(
@@ -128,16 +129,14 @@ class Constants:
         )
 
     def _channel(self, channel: Channel, bus: int, unit: float) -> Row:
-        return _integers(
+        sizes = _integers(
             np.clip(channel.typical * unit, 1 - 2**31, 2**31 - 1),
             channel.spread * unit,
             channel.noise * unit,
             min(channel.noise_ceiling * unit, 2 * SPEED_LIMIT),
             channel.noise_share * 2**31,
-            self._drift(channel.drift * unit),
-            bus,
-            channel.measured,
         )
+        return [*sizes, self._drift(channel.drift * unit), *_integers(bus, channel.measured)]
 
     def _bus(self, k: int) -> Row:
         model, formats = self.model, self.formats
@@ -168,9 +167,10 @@ class Constants:
         unit = 2.0 ** (self.formats.power_bits + 2) * bool(ends)
         return _integers(swing.a[k] * unit, swing.g[k] * unit, *[*(ends or [0]), -1][:2])
 
-    def _drift(self, per_root_second: float) -> float:
-        seconds = math.ldexp(DRIFT_TICKS, -self.formats.tick_bits)
-        return min(per_root_second * math.sqrt(seconds), 2.0**24 - 1)
+    def _drift(self, per_root_second: float) -> Row:
+        """Limited, so that the longest gap adds less than 2^56."""
+        per_tick = math.ldexp(per_root_second**2, -self.formats.tick_bits)
+        return _factor(min(per_tick, 2.0**25), beside=1e-12)
 
     @cached_property
     def _anchors(self) -> IntArray:

@@ -48,7 +48,7 @@ class Formats(BaseModel, frozen=True):
         return cls(
             tick_bits=min(bits_to_hold(setup.period, 2**24), bits_to_hold(longest, 2**31 - 1)),
             power_bits=bits_to_hold(power, POWER_LIMIT - 1),
-            speed_bits=tuple(bits_to_hold(size, SPEED_LIMIT) for size in reach),
+            speed_bits=tuple(bits_to_hold(size, SPEED_LIMIT + 1) for size in reach),
             rocof_bits=tuple(bits_to_hold(size, 2**30) for size in rocof),
             parameter_bits=tuple(bits_to_hold(size, 2**27) for size in model.scale),
             machines=tuple(model.swing.machines.tolist()),

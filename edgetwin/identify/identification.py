@@ -94,7 +94,7 @@ def identify(
         outcome = run(frames, rough, training) if frames.moves else still
     seconds = time.perf_counter() - began
     residuals = assessment.residuals(frames, outcome.fit)
-    if optimizer != "adam":  # whose error bars hold how far it stopped short
+    if (method, optimizer) != ("pinn", "adam"):  # whose error bars hold how far it stopped short
         _check_fit(frames, outcome.fit, plots, _WRONG_METHOD.format(record))
     determined = assessment.determined(frames, outcome.fit)
     tracking = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.linalg import block_diag
 
 from edgetwin.arrays import Array
 from edgetwin.errors import CheckFailed
@@ -13,18 +14,18 @@ from edgetwin.identify.fit import Fit
 from edgetwin.identify.predictor import Predictor
 from edgetwin.identify.start import starting_fit
 from edgetwin.identify.ukf_belief import Belief
-from edgetwin.identify.ukf_commissioning import metered_noise
 from edgetwin.identify.ukf_model import Model
+from edgetwin.identify.windows import power_noise
 from edgetwin.measurements import Measurements
 from edgetwin.progress import progress
 from edgetwin.records.sampling import sample_rate
 
-# The least noise that each pass assumes, as a share of a channel's swing. A filter that is far
-# from the answer and believes in tiny noise grows sure of a wrong one.
-NOISE_FLOORS = (3e-3, 1e-4)
-FIRST_SPREAD = 0.3  # of each coordinate in the first pass, at least
+# For a pass: the least noise, as a share of a channel's swing, and the least spread of a
+# coordinate. A filter that is far from the answer and believes in tiny noise grows sure of a wrong
+# one, so a coarse pass comes first. With hidden angles that pass can diverge, and is left out.
+COARSE, FINE = (3e-3, 0.3), (1e-4, 1e-3)
 WIDEST_SPREAD = 0.5
-WIDENING = 20  # a pass starts this many times less sure than the last ended, so data counts once
+WIDENING = 8  # a pass starts this much less sure than the last ended, so the data counts once
 STEPS_PER_RATE = 3  # Runge–Kutta steps in the time constant of the fastest mode
 MOST_STEPS = 2000  # in one period
 
@@ -39,10 +40,12 @@ def fit_ukf(
     start = start or starting_fit(measurements)
     fit = start
     histories: list[Array] = []
-    floors = NOISE_FLOORS[:1] if predictor else NOISE_FLOORS  # it is not exact enough for more
-    with progress("Filtering", len(floors) * len(measurements.time)) as advance:
-        for floor in floors:
-            least = 0.0 if histories else FIRST_SPREAD
+    all_angles = np.isfinite(measurements.angle).any(axis=0).all()
+    passes = [COARSE, FINE] if all_angles else [FINE]
+    if predictor is not None:  # it is not exact enough for the fine pass's noise
+        passes = [(COARSE[0], passes[0][1])]
+    with progress("Filtering", len(passes) * len(measurements.time)) as advance:
+        for floor, least in passes:
             try:
                 with np.errstate(over="raise", invalid="raise"):
                     fit = _Pass(measurements, start, fit, floor, predictor).run(least, advance)
@@ -76,7 +79,7 @@ class _Pass:
         self.swing, self.noise = swing, np.maximum(learnt, self.floor * swing)
         self.most_rate = MOST_STEPS * sample_rate(record.time)
         self.metered = CubicSpline(record.time, record.metered)
-        kicks = metered_noise(record) / model.scale[model.divisor]
+        kicks = power_noise(record) / model.scale[model.divisor]
         self.kick = np.append(kicks, kicks[model.swing.machines])  # per second, on each state
         self.kick[model.swing.machines] = 0
 
@@ -105,16 +108,20 @@ class _Pass:
         )
 
     def _first_belief(self, least_spread: float) -> Belief:
+        """The last answer, much less sure. A hidden state is as doubtful as the parameters."""
         model, states = self.model, self.model.states
         coordinates = model.coordinates(self.previous.parameters)
-        std = np.sqrt(np.abs(self.previous.covariance.diagonal())) / model.scale
-        widest = np.where(model.inverse, WIDEST_SPREAD, 100 * WIDEST_SPREAD)
-        spread = np.clip(np.nan_to_num(WIDENING * std, nan=np.inf), least_spread, widest)
+        slope = model.sensitivity(coordinates)
+        variances, directions = np.linalg.eigh(self.previous.covariance / np.outer(slope, slope))
+        spreads = np.clip(WIDENING * np.sqrt(np.abs(variances)), least_spread, WIDEST_SPREAD)
         first = model.channels(self.start.angle[0], self.start.speed[0])
-        doubt = np.where(np.isnan(self.readings[0]), self.swing / 4, 0) + 10 * self.noise[0]
+        hidden = np.isnan(self.readings[0]) * self.swing * min(spreads.max(), 0.25)
+        doubt = hidden + WIDENING * self.noise[0]
         doubt[: model.buses] = np.minimum(doubt, np.maximum(0.1, self.noise[0]))[: model.buses]
-        spreads = np.append(np.maximum(spread, 1e-6), doubt[:states])
-        return Belief(np.append(coordinates, first[:states]), np.diag(spreads**2))
+        return Belief(
+            np.append(coordinates, first[:states]),
+            block_diag((directions * spreads**2) @ directions.T, np.diag(doubt[:states] ** 2)),
+        )
 
     def _predict(self, belief: Belief, frame: int) -> Belief:
         model, count, record = self.model, self.count, self.record

@@ -10,6 +10,7 @@ from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetu
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.ukf_model import Model
 from edgetwin.identify.ukf_tracker import Tracker
+from edgetwin.identify.windows import power_noise
 from edgetwin.measurements import Measurements
 from edgetwin.network import Network
 from edgetwin.records.sampling import sample_rate
@@ -22,8 +23,10 @@ DAMPING_ALLOWANCE = 0.05
 LEAST_NOISE = 0.002  # share of a channel's swing; no sensor or model is better than this
 MOST_NOISE = 0.15  # share of a channel's swing
 PROCESS_NOISE = 0.02  # share of a channel's noise, per frame
-LEAST_ANGLE_NOISE = 1e-5  # rad; this and the next stand well above the device's rounding
-LEAST_SPEED_NOISE = 2.0**-17  # share of the speed's range
+LEAST_ANGLE_NOISE = 4e-5  # rad; this and the next stand well above the device's rounding
+LEAST_SPEED_NOISE = 2.0**-15  # share of the speed's range
+LEAST_SPEED_RANGE = 2.0  # rad/s
+LOAD_ROOM = 8  # a load's speed follows every doubt in the angles at once, and needs more range
 IDLE_FRAMES = 200
 IDLE_MARGIN = 15
 IDLE_INFORMATION = 1e-3, 16.0  # its least and its most
@@ -53,13 +56,13 @@ def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
         horizon=max(_horizon(model, coordinates), period),
         tuning=tuning,
     )
-    idle = _idle_information(setup, metered_noise(measurements))
+    idle = _idle_information(setup, power_noise(measurements))
     pairs = zip(setup.parameters, idle.tolist(), strict=True)
     parameters = tuple(p.model_copy(update={"idle_information": least}) for p, least in pairs)
     return setup.model_copy(update={"parameters": parameters})
 
 
-def _idle_information(setup: FilterSetup, power_noise: Array) -> Array:
+def _idle_information(setup: FilterSetup, on_power: Array) -> Array:
     """Well above what each parameter seems to learn in a frame while the grid stands still."""
     tracker, random = Tracker(setup), np.random.default_rng(0)
     model, angle = tracker.model, np.array([bus.angle.typical for bus in setup.buses])
@@ -67,7 +70,7 @@ def _idle_information(setup: FilterSetup, power_noise: Array) -> Array:
     still, noise, learnt = model.channels(angle, 0 * angle), tracker.noise.copy(), []
     for _ in range(IDLE_FRAMES):
         readings = random.normal(still, noise)
-        tracker.step(setup.period, readings, power, random.normal(0, power_noise))
+        tracker.step(setup.period, readings, power, random.normal(0, on_power))
         learnt.append(tracker.information)
     usual = np.mean(learnt[IDLE_FRAMES // 4 :], axis=0)
     idle: Array = np.clip(IDLE_MARGIN * usual, *IDLE_INFORMATION)
@@ -131,12 +134,13 @@ def _buses(model: Model, record: Measurements, fit: Fit, period: float) -> tuple
 
 
 def _speed_ranges(model: Model, fit: Fit) -> Array:
-    """Far beyond the record, and beyond what a swing of two radians would cause."""
+    """Far beyond the record, and beyond what a swing of a radian would cause."""
     peaks = np.abs(fit.speed).max(axis=0)
     shared = peaks[model.swing.machines].max(initial=0)  # the whole grid may drift together
-    physical = 2 * model.rate_terms[1]
-    ranges: Array = np.maximum(np.maximum(16 * np.maximum(peaks, shared), physical), 4.0)
-    return ranges
+    physical = model.rate_terms[1].copy()
+    physical[model.loads] *= LOAD_ROOM
+    needed = np.maximum(np.maximum(16 * np.maximum(peaks, shared), physical), LEAST_SPEED_RANGE)
+    return np.asarray(np.exp2(np.ceil(np.log2(needed))))
 
 
 def _angles(model: Model, record: Measurements, fit: Fit, period: float) -> list[Channel]:
@@ -171,7 +175,9 @@ def _speeds(
     swing = _swing(np.ptp(fit.speed, axis=0))
     laws = zip(fit.speed.T, np.nan_to_num(fit.speed_noise).T * measured[:, None], strict=True)
     noise, share = np.transpose([_noise_law(*pair) for pair in laws])
-    noise = np.clip(np.maximum(noise, LEAST_NOISE * swing), LEAST_SPEED_NOISE * ranges, ranges / 8)
+    least = LEAST_SPEED_NOISE * ranges
+    least[model.loads] /= LOAD_ROOM
+    noise = np.clip(np.maximum(noise, LEAST_NOISE * swing), least, ranges / 8)
     drift = _drift(model, record, noise, period, model.swing.machines)
     drift[model.loads] = 0  # a load's speed is no state
     return [
@@ -205,17 +211,8 @@ def _noise_law(values: Array, noise: Array) -> tuple[float, float]:
 def _drift(
     model: Model, record: Measurements, noise: Array, period: float, driven: IntArray
 ) -> Array:
-    """Process noise per root second. Noise on metered power acts on the `driven` buses."""
+    """Process noise per root second. Noise on measured power acts on the `driven` buses."""
     kick = np.zeros(model.buses)
-    kick[driven] = (metered_noise(record) * period / model.scale[model.divisor])[driven]
+    kick[driven] = (power_noise(record) * period / model.scale[model.divisor])[driven]
     drift: Array = np.hypot(PROCESS_NOISE * noise, kick) / math.sqrt(period)
     return drift
-
-
-def metered_noise(record: Measurements) -> Array:
-    """(buses,): the noise on metered power, from fourth differences, which motion hardly has."""
-    if len(record.time) < 6:
-        return np.zeros(record.metered.shape[1])
-    differences = np.diff(record.metered, 4, axis=0)
-    noise: Array = 1.4826 * np.median(np.abs(differences), axis=0) / math.sqrt(70)
-    return noise

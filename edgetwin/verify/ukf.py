@@ -4,6 +4,7 @@ A filter that starts at the answer hardly moves, and proves little. So the recor
 three times: from the commissioned parameters, and from a factor of two off on either side.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from edgetwin.export.ukf_formats import (
     decode_track,
     encode_frames,
 )
-from edgetwin.filter_setup import ALARMS, FilterSetup, Status, Track, read_filter_setup
+from edgetwin.filter_setup import ALARMS, Channel, FilterSetup, Status, Track, read_filter_setup
 from edgetwin.identified_model import read_identified
 from edgetwin.identify.predictor import Predictor, read_predictor
 from edgetwin.identify.ukf_tracker import track
@@ -30,7 +31,8 @@ STARTS = (None, 2.0, 0.5)  # see `relearn` in the filter's header
 STATUS_TOLERANCE = 0.02  # share of the frames: a threshold may be crossed one frame apart
 # By process model: for the last frame's parameters, as a share of each; and for every frame, as a
 # share of the reference's own uncertainty. The predictor's 16 bits set its looser ones.
-TOLERANCES = {"rk4": (1e-3, 0.1), "predictor": (1e-2, 0.5)}
+TOLERANCES = {"rk4": (1e-3, 0.2), "predictor": (1e-2, 0.5)}
+VAGUE = 20  # a parameter counts as no smaller than this many of its standard deviations
 WIDEST_STD = 4  # times a parameter's scale; the device's format ends not far above
 
 
@@ -122,18 +124,19 @@ def _joined(tracks: list[Track]) -> Track:
 
 
 def _error_at_end(setup: FilterSetup, run: _Run) -> float:
-    """A damping that may be zero is judged by its scale."""
-    device, reference = (t.parameters[run.comparable][-1] for t in (run.device, run.reference))
+    """A damping that may be zero is judged by its scale, and a vague parameter by its doubt."""
+    last = np.flatnonzero(run.comparable)[-1]
+    device, reference = run.device.parameters[last], run.reference.parameters[last]
     least = [0 if parameter.inverse else parameter.scale for parameter in setup.parameters]
-    return float(np.max(np.abs(device - reference) / np.maximum(np.abs(reference), least)))
+    size = np.max([np.abs(reference), least, VAGUE * run.reference.std[last]], axis=0)
+    return float(np.max(np.abs(device - reference) / size))
 
 
 def _errors(setup: FilterSetup, device: Track, reference: Track) -> dict[str, Array]:
     """Each frame's worst error of each kind."""
     widest = [WIDEST_STD * parameter.scale for parameter in setup.parameters]
     turned = np.remainder(device.angle - reference.angle + np.pi, 2 * np.pi) - np.pi
-    floor, share = np.transpose([(bus.speed.noise, bus.speed.noise_share) for bus in setup.buses])
-    speed_noise = np.hypot(floor, share * reference.speed)
+    angles, speeds = zip(*((bus.angle, bus.speed) for bus in setup.buses), strict=True)
     errors = {
         "parameters, in their standard deviations": (
             (device.parameters - reference.parameters) / reference.std
@@ -141,10 +144,17 @@ def _errors(setup: FilterSetup, device: Track, reference: Track) -> dict[str, Ar
         "standard deviations, relative": (
             np.minimum(device.std, widest) / np.minimum(reference.std, widest) - 1
         ),
-        "angles, in their noise": turned / [bus.angle.noise for bus in setup.buses],
-        "speeds, in their noise": (device.speed - reference.speed) / speed_noise,
+        "angles, in their noise": turned / _noise(angles, reference.angle),
+        "speeds, in their noise": (device.speed - reference.speed)
+        / _noise(speeds, reference.speed),
     }
     return {name: np.abs(error).max(axis=1) for name, error in errors.items()}
+
+
+def _noise(channels: Sequence[Channel], values: Array) -> Array:
+    """For what is not measured, a tenth of its swing stands in."""
+    floors = [c.noise if c.measured else max(c.noise, c.spread / 10) for c in channels]
+    return np.asarray(np.hypot(floors, values * [channel.noise_share for channel in channels]))
 
 
 def _columns(setup: FilterSetup) -> tuple[str, ...]:

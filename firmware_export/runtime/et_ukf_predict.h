@@ -38,10 +38,10 @@ static void et_anchor(et_ukf_state *state)
 }
 
 /* A diagonal entry, with its drift over so many ticks. It sets the row's shift. */
-ET_NOINLINE void et_set_variance(et_ukf_work *work, int i, int64_t variance, int32_t drift,
+ET_NOINLINE void et_set_variance(et_ukf_work *work, int i, int64_t variance, const et_factor *drift,
                                  int32_t ticks)
 {
-    variance += et_mul_wide(drift, et_product(drift, ticks, 24)) + 1;
+    variance += (et_mul_wide(drift->mantissa, ticks) >> drift->shift) + 1;
     if (i < ET_STATES || i >= ET_SIZE) {
         variance += variance >> ET_JITTER_BITS;
     }
@@ -66,7 +66,7 @@ ET_NOINLINE void et_gather_parameters(et_ukf_state *state, int32_t ticks)
         ET_UNROLLED_ROWS for (j = i; j < ET_SIZE; ++j) {
             row[j] -= (et_mul_high(4 * row[j], fading) + 1) >> 1;
         }
-        et_set_variance(&state->work, i, et_dot(row + i, row + i, ET_SIZE - i), ET_PARAMETER_DRIFT,
+        et_set_variance(&state->work, i, et_dot(row + i, row + i, ET_SIZE - i), &et_parameter_drift,
                         ticks);
         ET_UNROLLED_ROWS for (j = ET_STATES; j < i; ++j) {
             et_set_entry(state, i, j, et_dot(row + i, state->spread[j] + i, ET_SIZE - i));
@@ -84,7 +84,7 @@ ET_NOINLINE void et_gather_channel(et_ukf_state *state, int k, int32_t centre, i
     state->mean[i] = centre;
     et_move_mean(state, i, row[ET_EVEN]);
     row[ET_EVEN] = et_product(row[ET_EVEN], root_two, 30);
-    et_set_variance(&state->work, i, et_dot(row, row, ET_EVEN + 1), et_channels[k].drift, ticks);
+    et_set_variance(&state->work, i, et_dot(row, row, ET_EVEN + 1), &et_channels[k].drift, ticks);
     ET_KEEP_LOOP for (j = 0; j < k; ++j) {
         et_set_entry(state, i, ET_ROW(j), et_dot(row, state->spread[ET_ROW(j)], ET_EVEN + 1));
     }

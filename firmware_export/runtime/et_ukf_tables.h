@@ -4,6 +4,12 @@
 
 #include <stdint.h>
 
+/* A multiplier: mantissa / 2^shift. */
+typedef struct {
+    int32_t mantissa;
+    int16_t shift;
+} et_factor;
+
 /* An inertia or a damping. The filter holds its coordinate, in Q24. */
 typedef struct {
     int32_t commissioned; /* coordinate */
@@ -19,16 +25,10 @@ typedef struct {
     int32_t typical, spread; /* where it starts if the first frame lacks it, and how far off */
     int32_t noise, noise_ceiling;
     int32_t noise_share; /* of the value, Q31 */
-    int32_t drift;       /* process noise in 2^24 ticks */
+    et_factor drift;     /* process noise: the variance that a tick adds */
     int16_t bus;
     int16_t measured;
 } et_channel;
-
-/* A multiplier: mantissa / 2^shift. */
-typedef struct {
-    int32_t mantissa;
-    int16_t shift;
-} et_factor;
 
 /* One bus's equation. Factors are for a step of 2^ET_STEP_BITS ticks, and coordinates of 16. */
 typedef struct {
