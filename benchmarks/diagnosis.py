@@ -108,11 +108,11 @@ def rig() -> None:
 
 
 def grids() -> None:
-    report("twin, held-out runs", [trained("twin", simulated("converter", "twin", 50), *BY_RUN)])
+    report("twin, held-out runs", [trained("twin", simulated("converter", "twin", 60), *BY_RUN)])
     verified("twin")
     bands = {"strong": [0.05, 0.08], "weak": [0.4, 0.5], "weaker": [0.5, 0.6]}
     results = {}
-    for seed, (name, band) in enumerate(bands.items(), 51):
+    for seed, (name, band) in enumerate(bands.items(), 61):
         record = simulated("converter", name, seed, runs=280, grid={"inductance": band})
         results[name] = edgetwin("evaluate", OUT / "twin", record)
         report(f"twin, inductance {band}", [results[name]])
@@ -122,7 +122,7 @@ def grids() -> None:
 
 
 def double() -> None:
-    trained("double", simulated("converter_double", "double", 20), *BY_RUN)
+    trained("double", simulated("converter_double", "double", 24), *BY_RUN)
     verified("double")
     result = edgetwin("evaluate", OUT / "double", simulated("converter_double", "unseen", 21))
     report("multi-label, unseen runs", [result], multi_label=True)

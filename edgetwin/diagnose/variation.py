@@ -9,7 +9,7 @@ from edgetwin.arrays import Array, IntArray
 from edgetwin.classifier_model import TRAINING, VALIDATION, Run, Samples
 from edgetwin.diagnose.dataset import Dataset
 
-CURRENT_SCALES = (0.6, 1.8)
+CURRENT_SCALES = (0.45, 1.6)
 PIECE_ROWS = 8  # on average
 DRIFT = 1.5  # times what the training rows show
 _BLOCKS = 4

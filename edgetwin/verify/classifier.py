@@ -14,7 +14,7 @@ from edgetwin.diagnose.metrics import score
 from edgetwin.diagnose.runs import ForeignRecord, Source, read_for
 from edgetwin.export.classifier import input_rows, output_diagnosis
 from edgetwin.progress import log
-from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
 
 KEPT_ROWS = 60_000  # replayed of the held-out runs: about two minutes on a UART
 
@@ -51,10 +51,8 @@ def _runs(replay: Replay, description: Description) -> tuple[list[Run], str]:
         return _held_out(replay.model)
     try:
         runs, warnings = read_for(description, Source((replay.data,)))
-    except ForeignRecord as error:  # it may be meant for another component of the image
-        log.warning("%s The classifier replays its held-out runs instead.", error)
-        runs, note = _held_out(replay.model)
-        return runs, f"not --data, but {note}"
+    except ForeignRecord as error:
+        raise ForeignData(str(error)) from error
     for warning in warnings:
         log.warning("%s", warning)
     return runs, replay.data.name
