@@ -16,6 +16,7 @@ from edgetwin.folder import open_folder, read_json
 
 DESCRIPTION_FILE = "classifier.json"
 TREES_FILE = "trees.txt"
+PERCEPTRON_FILE, SPANS_FILE = "perceptron.tflite", "perceptron.json"
 RUNS_FILE = "runs.npz"
 SCORES_FILE = "scores.json"
 TRIALS_FILE = "trials.jsonl"
@@ -156,18 +157,49 @@ class Run:
         return len(self.samples)
 
 
+class Spans(BaseModel, frozen=True):
+    """perceptron.json: the bounds within which a perceptron reads each feature."""
+
+    bounds: tuple[tuple[int, int], ...]
+
+    @property
+    def gains(self) -> list[int]:
+        return [(2**32 - 1) // max(high - low, 1) for low, high in self.bounds]
+
+    def inputs(self, features: NDArray[np.float32]) -> NDArray[np.int16]:
+        """Rows of features as the network takes them: 0 to 32767."""
+        low, high = np.array(self.bounds, np.int64).T
+        raised = np.clip(features.astype(np.int64), low, high) - low
+        return np.asarray(raised * self.gains >> 17, np.int16)
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """A .tflite network of int16 in and out, whose outputs are scores with SCORE_BITS."""
+
+    spans: Spans
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Classifier:
     """A trained classifier."""
 
     description: Description
-    trees: str  # LightGBM's model text
+    trees: str  # LightGBM's model text; empty if a perceptron takes their place
+    perceptron: Perceptron | None = None
 
 
 def read_classifier(folder: Path) -> Classifier:
     """The classifier in `folder`, once its files have been held against their hashes."""
-    open_folder(folder, "classifier")
+    manifest = open_folder(folder, "classifier")
     description = read_json(Description, folder / DESCRIPTION_FILE)
+    if PERCEPTRON_FILE in manifest.files:
+        spans, content = (
+            read_json(Spans, folder / SPANS_FILE),
+            (folder / PERCEPTRON_FILE).read_bytes(),
+        )
+        return Classifier(description, "", Perceptron(spans, content))
     return Classifier(description, (folder / TREES_FILE).read_text("utf-8"))
 
 
@@ -175,7 +207,11 @@ def write_classifier(folder: Path, classifier: Classifier, runs: Sequence[Run]) 
     """Fill `folder` with a classifier and the labelled, split runs that it came from."""
     description = classifier.description.model_dump_json(indent=2)
     (folder / DESCRIPTION_FILE).write_text(description + "\n", "utf-8")
-    (folder / TREES_FILE).write_bytes(classifier.trees.encode())
+    if classifier.perceptron:
+        (folder / PERCEPTRON_FILE).write_bytes(classifier.perceptron.content)
+        (folder / SPANS_FILE).write_text(classifier.perceptron.spans.model_dump_json(), "utf-8")
+    else:
+        (folder / TREES_FILE).write_bytes(classifier.trees.encode())
     np.savez(
         folder / RUNS_FILE,
         names=[run.name for run in runs],

@@ -1,15 +1,16 @@
 """A classifier on the desktop: the device's own features and alarm around LightGBM's trees."""
 
 import ctypes
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass, fields
-from functools import cache
+from functools import cache, partial
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgetwin.arrays import Array
-from edgetwin.classifier_model import SCORE_BITS, Classifier, Description, Run
+from edgetwin.classifier_model import SCORE_BITS, Classifier, Description, Perceptron, Run
 from edgetwin.diagnose.features import compute_features
 from edgetwin.lightgbm_text import parse_model
 from edgetwin.native.sources import render, runtime
@@ -17,6 +18,8 @@ from edgetwin.native.toolchain import host_library
 
 ALARM_RUNTIME = ("et_fixed.h", "et_probability.h", "et_alarm.h")
 CERTAIN = 32768  # a confidence of 1
+
+Scorer: TypeAlias = Callable[[NDArray[np.float32]], Array]  # rows of features -> raw scores
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,28 @@ def alarm_rules(description: Description) -> AlarmRules:
 
 
 def score_runs(classifier: Classifier, runs: Iterable[Run]) -> Iterator[Scored]:
-    """LightGBM's own raw scores for each run."""
-    description = classifier.description
-    booster = parse_model(classifier.trees).booster()
+    """LightGBM's own raw scores for each run, or LiteRT's for a perceptron."""
+    if classifier.perceptron:
+        scorer: Scorer = partial(perceptron_scores, classifier.perceptron)
+    else:
+        booster = parse_model(classifier.trees).booster()
+        scorer = partial(cast(Any, booster.predict), raw_score=True, num_threads=1)
+    return score_with(scorer, classifier.description, runs)
+
+
+def score_with(scorer: Scorer, description: Description, runs: Iterable[Run]) -> Iterator[Scored]:
+    """Any model's raw scores for each run."""
     for run in runs:
         features = compute_features(description.sensing, run, description.features)
-        scores = booster.predict(features.values, raw_score=True, num_threads=1)
-        yield Scored(np.asarray(scores), features.status)
+        yield Scored(scorer(features.values), features.status)
+
+
+def perceptron_scores(perceptron: Perceptron, features: NDArray[np.float32]) -> Array:
+    """From LiteRT's reference kernels."""
+    from edgetwin.litert import run_reference
+
+    (scores,) = run_reference(perceptron.content, [perceptron.spans.inputs(features)])
+    return np.asarray(scores / 2**SCORE_BITS)
 
 
 def debounced(description: Description, scored: Scored) -> Diagnosis:

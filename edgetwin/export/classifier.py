@@ -1,5 +1,6 @@
 """A trained classifier as C: samples in; verdict, alarm and confidence out."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from functools import lru_cache
 from pathlib import Path
@@ -34,21 +35,15 @@ def classifier_component(classifier: Classifier, options: Options, model: Path) 
     """`classifier` with only the features that its trees read."""
     description, name = classifier.description, f"{options.prefix}_classifier"
     sensing = description.sensing
-    trees = generate_trees(
-        [classifier.trees],
-        symbol=f"{name}_trees",
-        inputs="int32",
-        optimize=options.optimize,
-        portable=options.portable,
-        fraction_bits=SCORE_BITS,
-    )
-    used = {description.features[k]: k for k in sorted(trees.used_features)}
+    model_files, read = _model_code(classifier, name, options)
+    used = {description.features[k]: k for k in read}
     if sensing.least_level:
         used.setdefault(LEVEL, len(description.features))
     plain = column_features(sensing)
     tunings = {f: asdict(tuning(sensing, f)) for f in sensing.frequencies}
     values = {
         "name": name,
+        "model": "perceptron" if classifier.perceptron else "trees",
         "sensing": sensing,
         "classes": description.classes,
         "arrays": _channel_fields(sensing),
@@ -65,11 +60,12 @@ def classifier_component(classifier: Classifier, options: Options, model: Path) 
     files = {
         f"{name}.h": render("classifier.h.j2", **values),
         f"{name}.c": render("classifier.c.j2", **values),
-        **trees.files,
+        **model_files,
         **runtime(*(TABLE_RUNTIME if sensing.history else ())),
         **runtime(*ALARM_RUNTIME, *(FEATURE_RUNTIME if sensing.waveforms else ())),
     }
-    return Component(_interface(sensing), model, files, _harness(name, sensing), ("m2cgen",))
+    library = "ai-edge-litert" if classifier.perceptron else "m2cgen"
+    return Component(_interface(sensing), model, files, _harness(name, sensing), (library,))
 
 
 def input_rows(sensing: Sensing, samples: Samples, frequency: float) -> Rows:
@@ -88,6 +84,26 @@ def input_rows(sensing: Sensing, samples: Samples, frequency: float) -> Rows:
 def output_diagnosis(rows: Rows) -> Diagnosis:
     """The device's answers. `Classes.label` puts a verdict or an alarm into words."""
     return Diagnosis.from_rows(rows["answer"])
+
+
+def _model_code(
+    classifier: Classifier, name: str, options: Options
+) -> tuple[dict[str, str], Sequence[int]]:
+    """The C from features to scores, and which features it reads."""
+    if classifier.perceptron:
+        from edgetwin.export.perceptron import generate_perceptron
+
+        files = generate_perceptron(classifier.perceptron, f"{name}_perceptron", options)
+        return files, range(len(classifier.description.features))
+    trees = generate_trees(
+        [classifier.trees],
+        symbol=f"{name}_trees",
+        inputs="int32",
+        optimize=options.optimize,
+        portable=options.portable,
+        fraction_bits=SCORE_BITS,
+    )
+    return trees.files, sorted(trees.used_features)
 
 
 def _channel_fields(sensing: Sensing) -> list[Field]:

@@ -1,4 +1,4 @@
-"""The device's classifier against LightGBM on the desktop, and against the labels."""
+"""The device's classifier against LightGBM or LiteRT on the desktop, and against the labels."""
 
 from dataclasses import astuple, fields, replace
 from itertools import chain, zip_longest
@@ -34,9 +34,10 @@ def check(replay: Replay) -> Comparison:
     errors = np.abs(device - reference)
     confidence = _COLUMNS.index("confidence")
     differing = np.delete(errors, confidence, axis=1).any(axis=1)
+    against = "LiteRT" if classifier.perceptron else "LightGBM"
     verdicts = [
-        Verdict("LightGBM", "confidence", float(errors[:, confidence].max()), 0),
-        Verdict("LightGBM", "rows of another class, alarm or status", int(differing.sum()), 0),
+        Verdict(against, "confidence", float(errors[:, confidence].max()), 0),
+        Verdict(against, "rows of another class, alarm or status", int(differing.sum()), 0),
     ]
     if runs[0].truth is not None and not differing.any():
         verdicts += _against_labels(description, runs, answers, note)
