@@ -1,8 +1,9 @@
-"""What `train` and `evaluate` share: options that describe records, and printed scores."""
+"""What `train`, `compare` and `evaluate` share: options and printed scores."""
 
 import math
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -10,6 +11,7 @@ import click
 from edgetwin.cli.output import PATH, print_table
 
 if TYPE_CHECKING:
+    from edgetwin.compare.leaderboard import Entry
     from edgetwin.diagnose.evaluation import Evaluation
     from edgetwin.diagnose.metrics import Scores
     from edgetwin.workflows.training import Training
@@ -44,7 +46,40 @@ def record_options(function: F) -> F:
     return function
 
 
-def flattened(result: "Training | Evaluation") -> dict[str, object]:
+def training_options(function: F) -> F:
+    """What to read of the records, the device's limits, and where a search runs and is logged."""
+    option = partial(click.option, show_default=True)
+    for each in reversed(
+        [
+            columns_option("--also", "COL,...", "More columns to read as they are."),
+            columns_option("--ignore", "COL,...", "Columns to leave out."),
+            option(
+                "--table", is_flag=True, help="Judge each row alone, by its columns as they are."
+            ),
+            option("--rate", type=float, metavar="HZ", help="The device's sample rate."),
+            option("--normal", metavar="LABEL", help="The class that raises no alarm."),
+            option(
+                "--multi-label/--single-label", default=None, help="Whether a+b names two faults."
+            ),
+            option("--fold", default=5, help="Which fifth of the data is held out."),
+            option("--seed", default=0),
+            option("--max-instructions", default=4000, help="A sample, on cortex-m4."),
+            option("--max-flash", default=32000, help="Bytes, on cortex-m4."),
+            option(
+                "--ray",
+                is_flag=False,
+                flag_value="local",
+                metavar="[ADDRESS]",
+                help="Run LightGBM's trials through Ray Tune, here or on a cluster.",
+            ),
+            option("--wandb", is_flag=True, help="Log trials and model to Weights & Biases."),
+        ]
+    ):
+        function = each(function)
+    return function
+
+
+def flattened(result: "Training | Evaluation | Entry") -> dict[str, object]:
     """`result` for --json, with its scores at the top level."""
     rest = asdict(result)
     return {**(rest.pop("scores") or {}), **rest}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgetwin.cli.diagnosis import columns_option, flattened, number, print_scores, record_options
+from edgetwin.cli.diagnosis import flattened, number, print_scores, record_options, training_options
 from edgetwin.cli.output import PATH, json_option, print_json, print_table
 
 if TYPE_CHECKING:
@@ -15,19 +15,10 @@ if TYPE_CHECKING:
 @click.command("train")
 @record_options
 @click.option("--out", required=True, type=PATH, help="The model folder to write.")
-@columns_option("--also", "COL,...", "More columns to read as they are.")
-@columns_option("--ignore", "COL,...", "Columns to leave out.")
-@click.option("--table", is_flag=True, help="Judge each row alone, by its columns as they are.")
-@click.option("--rate", type=float, metavar="HZ", help="The device's sample rate.")
-@click.option("--normal", metavar="LABEL", help="The class that raises no alarm.")
-@click.option("--multi-label/--single-label", default=None, help="Whether a+b names two faults.")
+@training_options
 @click.option("--budget", default=60.0, show_default=True, help="Seconds of search.")
 @click.option("--trials", type=int, help="End the search after so many trials.")
-@click.option("--max-instructions", default=4000, show_default=True, help="A sample, on cortex-m4.")
-@click.option("--max-flash", default=32000, show_default=True, help="Bytes, on cortex-m4.")
 @click.option("--from", "from_model", type=PATH, help="Add the records to this model's own.")
-@click.option("--fold", default=5, show_default=True, help="Which fifth of the data is held out.")
-@click.option("--seed", default=0, show_default=True)
 @json_option
 def command(records: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -> None:
     """Train a fault classifier, and score it on runs that it has never seen.

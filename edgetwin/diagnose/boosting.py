@@ -37,6 +37,7 @@ SEARCH_SPACE = {
     "lambda_l2": Range(0.01, 30.0, 1.0, log=True),
     "feature_fraction": Range(0.3, 0.9, 0.6),
 }
+CROSS_ENTROPY = {"alpha": 0.5, "gamma": 0.0, "balance": 0.0}  # a focal loss without focus
 _OF_THE_LOSS = ("alpha", "gamma", "balance")
 _FIXED = {
     "objective": "none",

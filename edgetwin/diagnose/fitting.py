@@ -1,7 +1,7 @@
 """From a dataset to the best classifier that fits the device."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -16,9 +16,9 @@ from edgetwin.diagnose.examples import Problem, draw_problem
 from edgetwin.diagnose.explanation import importance
 from edgetwin.diagnose.features import column_features, compute_features
 from edgetwin.diagnose.inference import score_runs
-from edgetwin.diagnose.journal import Journal, Trial
+from edgetwin.diagnose.journal import Journal, Trial, champion
 from edgetwin.diagnose.objective import PROBED_ROWS, Objective
-from edgetwin.diagnose.search import Effort, search
+from edgetwin.diagnose.search import Effort, Runner, Search, run_here
 from edgetwin.errors import InputError
 from edgetwin.progress import log, progress
 
@@ -37,6 +37,16 @@ class Budget:
     effort: Effort
     limit: Cost
     measure: DeviceCost
+    runner: Runner = run_here
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to search, and what to do with the winner."""
+
+    first: Settings  # where to start
+    fixed: Settings = field(default_factory=dict)
+    retrain: bool = True  # on the validation rows too
 
 
 @dataclass(frozen=True)
@@ -50,30 +60,40 @@ class Fitted:
     best: Trial
 
 
-def fit(dataset: Dataset, budget: Budget, first: Settings, journal: Journal, seed: int) -> Fitted:
-    """Search from the settings `first`, then train the winner on all but the held-out rows."""
+def prepare(dataset: Dataset, budget: Budget, seed: int) -> tuple[Objective, Problem]:
+    """What a search maximises, and the same rows with the strongest features at any cost."""
     limit = replace(budget.limit, instructions=int(budget.limit.instructions * HEADROOM))
     with progress("Computing features"):
         problem, pilot = draw_problem(dataset, seed)
         estimator = _calibrated(dataset, problem, pilot, budget.measure)
-        problem = problem.only(_affordable(importance(pilot, problem.training), estimator, limit))
+        shares = dict(islice(importance(pilot, problem.training).items(), _MOST_FEATURES))
+    affordable = problem.only(_affordable(shares, estimator, limit))
+    return Objective(affordable, estimator, limit, seed), problem.only(tuple(shares))
+
+
+def fit(
+    dataset: Dataset, objective: Objective, budget: Budget, recipe: Recipe, journal: Journal
+) -> Fitted:
+    """Search, and cut the winner to what the device affords."""
+    problem, limit, seed = objective.problem, objective.limit, objective.seed
     if journal.trials:
         log.info("Resuming the search after %d trial(s).", len(journal.trials))
     with progress("Searching", total=1) as advance:
-        objective = Objective(problem, estimator, limit, seed)
-        best = search(objective, first, budget.effort, journal, dataset.digest(), advance)
+        start = recipe.first, recipe.fixed
+        budget.runner(Search(objective, *start, budget.effort, journal, dataset.digest(), advance))
+    best = champion(journal.trials)
     if best is None or best.trees is None:
         raise _too_tight(budget.limit)
 
     with progress("Training the best model"):
-        description = _described(dataset, best.features, best.settings)
+        description = described(dataset, best.features, best.settings)
         runs = _validation_runs(dataset)
         scored = list(score_runs(Classifier(description, best.trees), runs))
         debounce = choose_debounce(description, runs, scored)
         description = description.model_copy(update={"debounce": debounce})
         examples = problem.training.joined(problem.validation).only(best.features)
         growing = boost(dataset.classes, examples, best.settings, seed)
-        grown = list(islice(growing, best.best.rounds))
+        grown = list(islice(growing, best.best.rounds)) if recipe.retrain else []
         booster = grown[-1] if grown else Booster(model_str=best.trees)
         classifier, cost = _trimmed(description, booster, runs, replace(budget, limit=limit))
     final = Booster(model_str=classifier.trees)
@@ -82,7 +102,8 @@ def fit(dataset: Dataset, budget: Budget, first: Settings, journal: Journal, see
     return Fitted(classifier, cost, shares, problem.only(best.features), best)
 
 
-def _described(dataset: Dataset, features: Sequence[str], settings: Settings) -> Description:
+def described(dataset: Dataset, features: Sequence[str], settings: Settings) -> Description:
+    """A model of `dataset`, with the quickest alarm."""
     return Description(
         columns=dataset.columns,
         sensing=dataset.sensing,
@@ -116,7 +137,7 @@ def _calibrated(
     dataset: Dataset, problem: Problem, pilot: Booster, measure: DeviceCost
 ) -> Estimator:
     """An estimator that agrees with the device on the pilot."""
-    description = _described(dataset, pilot.feature_name(), {})
+    description = described(dataset, pilot.feature_name(), {})
     classifier = _classifier(description, pilot, pilot.current_iteration())
     measured = measure(classifier, _slowest(classifier, _validation_runs(dataset)))
     size = Size().grown(pilot, 0, problem.validation.thinned(PROBED_ROWS).values)
@@ -125,7 +146,6 @@ def _calibrated(
 
 def _affordable(shares: dict[str, float], estimator: Estimator, limit: Cost) -> tuple[str, ...]:
     """The features that tell most for their cost, and leave the trees their part of the budget."""
-    shares = dict(islice(shares.items(), _MOST_FEATURES))
     chosen: list[str] = []
 
     def spent(*more: str) -> float:

@@ -1,29 +1,37 @@
 """The record of a search's trials, written as they end so that a killed search can resume."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from edgetwin.diagnose.objective import Point
+from edgetwin.diagnose.objective import Point, Reading
 from edgetwin.folder import cache_folder, writing_file
 
 FEATURE_PRICE = 2e-5  # of merit, so that a feature that changes nothing is dropped
 
 
-class Trial(BaseModel, frozen=True):
-    """One line of trials.jsonl."""
+class Tried(BaseModel, frozen=True):
+    """One line of trials.jsonl, for any family of models."""
 
     number: int
-    stage: int  # how often features have been dropped
-    features: tuple[str, ...]
-    settings: dict[str, float]
-    curve: tuple[Point, ...]  # empty if not one round fitted the device
+    settings: Mapping[str, float | str]
+    curve: tuple[Reading, ...]
     pruned: bool
     elapsed: float  # s of search when it ended
     seed: int
     data_hash: str
+
+
+class Trial(Tried, frozen=True):
+    """The same for trees."""
+
+    settings: dict[str, float]
+    curve: tuple[Point, ...]  # empty if not one round fitted the device
+    stage: int  # how often features have been dropped
+    features: tuple[str, ...]
+    node: str | None = None  # the id of the Ray node that ran it
     trees: str | None = None  # kept while searching, if it was the best of its stage so far
 
     @property
@@ -40,7 +48,7 @@ def champion(trials: Iterable[Trial]) -> Trial | None:
     return max((t for t in trials if t.trees), key=lambda trial: trial.merit, default=None)
 
 
-def write_trials(trials: Iterable[Trial], path: Path) -> None:
+def write_trials(trials: Iterable[Tried], path: Path) -> None:
     """Write the trials without their trees."""
     lines = (trial.model_dump_json(exclude={"trees"}) + "\n" for trial in trials)
     path.write_text("".join(lines), "utf-8")

@@ -1,7 +1,7 @@
 """What a search maximises: a model's merit on the validation rows as it grows to the budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -22,19 +22,34 @@ PROBED_ROWS = 400  # whose paths through the trees stand for the worst sample's
 LOSS_WEIGHT = 0.05  # between models of like F1, the better calibrated alarms sooner
 
 
-class Point(BaseModel, frozen=True):
-    """One point of a learning curve."""
+class Reading(BaseModel, frozen=True):
+    """One point of any model's learning curve."""
 
     step: int
-    rounds: int
     macro_f1: float
     loss: float  # cross-entropy: focal losses of different γ do not compare
-    instructions: int  # estimated, as is the flash
-    flash_bytes: int
 
     @property
     def merit(self) -> float:
         return self.macro_f1 - LOSS_WEIGHT * self.loss
+
+
+class Point(Reading, frozen=True):
+    """The same for trees."""
+
+    rounds: int
+    instructions: int  # estimated, as is the flash
+    flash_bytes: int
+
+
+def judge(problem: Problem, scores: Array, step: int) -> Reading:
+    """How good the raw `scores` of the validation rows are."""
+    classes, rows = problem.classes, problem.validation
+    return Reading(
+        step=step,
+        macro_f1=macro_f1(classes, rows.truth, verdicts(scores, classes.multi_label), rows.weights),
+        loss=focal_loss(classes, rows.truth, rows.weights, gamma=0).value(scores),
+    )
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Objective:
             values = problem.validation.values
             scores += booster.predict(values, scored, rounds - scored, True, num_threads=1)
             scored = rounds
-            return self._point(step, rounds, scores, cost)
+            return Point(**dict(judge(problem, scores, step)), rounds=rounds, **asdict(cost))
 
         growing = boost(problem.classes, problem.training, settings, self.seed, self._binned)
         for booster in islice(growing, MAX_ROUNDS):
@@ -75,6 +90,10 @@ class Objective:
             step += 1
             yield point(booster), booster
 
+    def only(self, features: tuple[str, ...]) -> "Objective":
+        """With fewer features."""
+        return replace(self, problem=self.problem.only(features))
+
     @cached_property
     def _binned(self) -> Dataset:
         return self.problem.training.binned()
@@ -85,17 +104,4 @@ class Objective:
         floor = self.estimator(Size(features=features))
         return (self.estimator(replace(size, features=features)) - floor).share_of(
             self.limit - floor
-        )
-
-    def _point(self, step: int, rounds: int, scores: Array, cost: Cost) -> Point:
-        classes, rows = self.problem.classes, self.problem.validation
-        return Point(
-            step=step,
-            rounds=rounds,
-            macro_f1=macro_f1(
-                classes, rows.truth, verdicts(scores, classes.multi_label), rows.weights
-            ),
-            loss=focal_loss(classes, rows.truth, rows.weights, gamma=0).value(scores),
-            instructions=cost.instructions,
-            flash_bytes=cost.flash_bytes,
         )

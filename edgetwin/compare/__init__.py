@@ -1,0 +1,1 @@
+"""Other families of models on the problem that `train` solves, and their leaderboard."""
