@@ -16,7 +16,7 @@ from edgetwin.identify.collocation import Motion, Solution, solve
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.levenberg_marquardt import Point, minimise
 from edgetwin.identify.loss import Basis, Weighting
-from edgetwin.identify.pinn_layout import lay_out
+from edgetwin.identify.pinn_layout import Placement, lay_out
 from edgetwin.identify.pinn_network import TrajectoryNetwork, staircase
 from edgetwin.identify.record import Record
 from edgetwin.identify.start import tolerance
@@ -82,11 +82,15 @@ def _train(
     points = points or round(_POINTS_PER_UNIT * widths[-1])
     orders = min(points, round(_ORDERS_PER_UNIT * widths[-1]))
     layout, decay = list(lay_out(record, start.motion, widths, allowed)), _DECAY * allowed
+
+    def untrained(place: Placement) -> TrajectoryNetwork:
+        hidden = staircase(widths, place.grading, seed)
+        return TrajectoryNetwork(place.window, hidden, len(record.swing.buses))
+
     networks, bases, outputs = [], [], []
     with progress("Training the PINN", len(layout) + 1) as advance:
         for place in layout:
-            hidden = staircase(widths, place.grading, seed)
-            networks.append(TrajectoryNetwork(place.window, hidden, len(record.swing.buses)))
+            networks.append(untrained(place))
             grid = Grid(place.window, points, orders, place.grading)
             bases.append(Basis.of(record, grid, _features(networks[-1]), decay))
             outputs.append(_follow(bases[-1], polynomials.evaluate(start.motion, grid.time)[0]))
@@ -94,13 +98,19 @@ def _train(
             Motion(bases, outputs), Weighting(record, start.noise, start.parameters, 1), 30
         )
         weighting = Weighting(record, start.noise, first.parameters, 1)
-        for index, network in enumerate(networks):
-            network.output.assign(first.motion.coefficients[index])
-            _train_hidden(network, bases[index], weighting)
-            bases[index] = Basis.of(record, bases[index].grid, _features(network), decay)
-            outputs[index] = network.output.numpy()
+        # Copies are trained, since lasting tensors amid large passing ones fragment the heap.
+        learnt = np.empty((len(layout), len(networks[0].hidden_weights())))
+        trained = np.array(first.motion.coefficients)
+        for index, place in enumerate(layout):
+            copy = untrained(place)
+            copy.output.assign(trained[index])
+            _train_hidden(copy, bases[index], weighting)
+            learnt[index], trained[index] = copy.hidden_weights(), copy.output.numpy()
             advance(1)
-        last = solve(Motion(bases, outputs), weighting, 30)
+        for index, network in enumerate(networks):
+            network.assign_hidden(learnt[index])
+            bases[index] = Basis.of(record, bases[index].grid, _features(network), decay)
+        last = solve(Motion(bases, list(trained)), weighting, 30)
     return networks, start.then(first).then(last)
 
 

@@ -16,7 +16,7 @@ from edgetwin.identify.windows import Grid, Window, stretches
 _TERMS, _POINTS, _ORDERS = 20, 30, 22
 _DERIVATIVE = np.vstack([legendre.legder(np.eye(_TERMS)), np.zeros(_TERMS)])
 _LEAST_FRAMES_TO_CUT, _MOST_FRAMES = 24, 5000  # in one window
-_MOST_WORK = 100_000  # windows × buses², which holds a fit to minutes and to under 2 GB
+_MOST_WORK = 60_000  # windows × buses², which holds a fit to minutes and to under 2 GB
 
 
 def polynomials(window: Window, time: Array) -> Array:
@@ -39,7 +39,7 @@ def evaluate(motion: Motion, time: Array) -> Array:
 
 def most_windows(record: Record) -> int:
     """The limit on a fit's size."""
-    return min(_MOST_WORK // len(record.swing.buses) ** 2, 5000)
+    return min(_MOST_WORK // len(record.swing.buses) ** 2, 1200)
 
 
 def smooth(record: Record, noise: Noise) -> Motion:
