@@ -17,8 +17,13 @@ from pydantic import BaseModel
 from edgetwin.errors import InputError
 from edgetwin.settings import validated
 
-Kind: TypeAlias = Literal["identified", "classifier", "firmware"]
-FORMAT_VERSIONS: dict[Kind, int] = {"identified": 1, "classifier": 1, "firmware": 1}
+Kind: TypeAlias = Literal["identified", "classifier", "comparison", "firmware"]
+FORMAT_VERSIONS: dict[Kind, int] = {
+    "identified": 1,
+    "classifier": 1,
+    "comparison": 1,
+    "firmware": 1,
+}
 MANIFEST = "edgetwin.json"
 M = TypeVar("M", bound=BaseModel)
 

@@ -68,4 +68,6 @@ def _compile_folder(folder: Path, options: Options) -> list[Component]:
 
         network = compile_identified_network(folder, options)
         return [*([network] if network else []), compile_ukf(folder, options)]
+    if kind == "comparison":
+        raise InputError(f"{folder} is a comparison. Give one of the model folders in it.")
     raise InputError(f"{folder} is firmware. Give a folder from `identify` or `train`.")

@@ -84,7 +84,7 @@ def replay_firmware(
     firmware: Firmware, data: Path | None, port: str | None, only: str | None = None
 ) -> Verification:
     """Check the device's image, then every component or `only` one."""
-    names = [part.interface.name for part in firmware.parts]
+    names: list[str] = [part.interface.name for part in firmware.parts]
     if only is not None and only not in names:
         raise InputError(f"{firmware.folder} has no {only}. It holds: {', '.join(names)}.")
     with connect(firmware, port) as device:
