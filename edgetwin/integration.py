@@ -40,14 +40,26 @@ def integrate(
 
 
 def runge_kutta(
-    swing: Swing, state: Array, parameters: Array, power: Array, span: float, steps: int
+    swing: Swing,
+    state: Array,
+    parameters: Array,
+    power: Array | Callable[[float], Array],
+    span: float,
+    steps: int,
 ) -> Array:
-    """The state `span` seconds on, by classical RK4: far cheaper than `integrate` for a frame."""
-    h = span / steps
-    for _ in range(steps):
-        k1 = swing.derivative(state, parameters, power)
-        k2 = swing.derivative(state + h / 2 * k1, parameters, power)
-        k3 = swing.derivative(state + h / 2 * k2, parameters, power)
-        k4 = swing.derivative(state + h * k3, parameters, power)
+    """The state `span` seconds on, by classical RK4: far cheaper than `integrate` for a frame.
+
+    `power` is constant, or a function of the time since the start.
+    """
+    h = span / max(steps, 1)
+
+    def slope(at: Array, step: float) -> Array:
+        return swing.derivative(at, parameters, power(step * h) if callable(power) else power)
+
+    for step in range(steps):
+        k1 = slope(state, step)
+        k2 = slope(state + h / 2 * k1, step + 0.5)
+        k3 = slope(state + h / 2 * k2, step + 0.5)
+        k4 = slope(state + h * k3, step + 1)
         state = state + h / 6 * (k1 + 2 * (k2 + k3) + k4)
     return state

@@ -78,7 +78,8 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
 def _reads(bus: Bus) -> list[str]:
     """The members of a frame that matter for `bus`."""
     columns = {"angle": bus.angle, "speed": bus.speed, "metered": bus.electrical_power}
-    return [*(member for member, column in columns.items() if column is not None), "setpoint"]
+    setpoint = "setpoint" if isinstance(bus.power, str) else f"setpoint (it was {bus.power:.9g})"
+    return [*(member for member, column in columns.items() if column is not None), setpoint]
 
 
 def _harness(prefix: str, formats: Formats) -> Harness:

@@ -18,6 +18,7 @@ from edgetwin.arrays import Array, IntArray, Mask
 from edgetwin.dense import DenseNetwork, read_dense
 from edgetwin.filter_setup import FilterSetup
 from edgetwin.identify.ukf_model import Model
+from edgetwin.integration import runge_kutta
 
 PREDICTOR = "predictor"  # begins the names of its files
 MOST_STATES = 16  # the network gives a matrix, so it grows with the square of this
@@ -81,7 +82,7 @@ class Form:
         model = self.model
         coordinates, states = np.hsplit(points, [len(model.scale)])
         steps = math.ceil(3 * span * model.rate(np.abs(coordinates).max(axis=0))) + 1
-        return model.rk4(states, model.parameters(coordinates), lambda _: power, span, steps)
+        return runge_kutta(model.swing, states, model.parameters(coordinates), power, span, steps)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from edgetwin.identify.soap import ROUND, minimise
 from edgetwin.measurements import Measurements
 from edgetwin.progress import progress
 
-REACH = 2.2  # the trained range, in recorded swings
+REACH = 3.0  # the trained range, in recorded swings
 MOST_GAIN = 4.0  # the norm of an output's weights, in its own standard deviations
 BATCH = 192
 POOL = 50_000  # collocation points from which batches are drawn
@@ -27,7 +27,7 @@ _SIZES = {3: ((16, 16), 150), 6: ((20, 28), 1000), MOST_STATES: ((32, 48), 200)}
 
 
 def train_predictor(setup: FilterSetup, record: Measurements, fit: Fit, seed: int) -> Predictor:
-    """A predictor for half to twice the commissioned parameters, and twice the recorded swing."""
+    """A predictor for half to twice the commissioned parameters, and thrice the recorded swing."""
     form, random = Form.of(setup), np.random.default_rng(seed)
     low, high = _ranges(form, setup, record, fit)
     problem = _Problem(form, (high + low) / 2, (high - low) / 2, random)
@@ -63,7 +63,7 @@ def _ranges(form: Form, setup: FilterSetup, record: Measurements, fit: Fit) -> t
         _widened(relative, 0).clip(-math.pi, math.pi),
         _widened(np.vstack([speed, -speed]), 0),
         np.array([centre - 0.505, centre + 1.01]),
-        _widened(record.power, np.abs(surplus).max(axis=0)),
+        _widened(record.power, np.abs([surplus, record.power / 2]).max(axis=(0, 1))),
         np.array([[0], [1]]),
     )
     low, high = np.hstack(parts)

@@ -16,6 +16,7 @@ from edgetwin.identify.start import starting_fit
 from edgetwin.identify.ukf_belief import Belief
 from edgetwin.identify.ukf_model import Model
 from edgetwin.identify.windows import power_noise
+from edgetwin.integration import runge_kutta
 from edgetwin.measurements import Measurements
 from edgetwin.progress import progress
 from edgetwin.records.sampling import sample_rate
@@ -55,7 +56,10 @@ def fit_ukf(
                     "or use --method pinn."
                 ) from error
             histories.append(fit.history)
-    return replace(fit, history=np.concatenate(histories))
+    # In a bent valley the filter can leave a good start and still be sure. Doubt it by as much.
+    strayed = np.maximum((fit.parameters - start.parameters) ** 2 - fit.covariance.diagonal(), 0)
+    covariance = fit.covariance + np.diag(strayed * (not all_angles))
+    return replace(fit, covariance=covariance, history=np.concatenate(histories))
 
 
 @dataclass
@@ -159,4 +163,6 @@ class _Pass:
             return np.asarray(record.setpoint[frame - 1] - metered)
 
         steps = max(math.ceil(rate * (end - begin)), 1)
-        return model.rk4(points[:, self.count :], parameters, power, end - begin, steps)
+        return runge_kutta(
+            model.swing, points[:, self.count :], parameters, power, end - begin, steps
+        )

@@ -1,4 +1,4 @@
-"""The swing equation as the filters see it: coordinates, stiffness, integrators and islands."""
+"""The swing equation as the filters see it: coordinates, stiffness and islands."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -147,18 +147,6 @@ class Model:
         for step in range(steps):
             halfway = x + h / 2 * slope(x, parameters, power(step * h))
             x = x + h * slope(halfway, parameters, power((step + 0.5) * h))
-        return x
-
-    def rk4(self, x: Array, parameters: Array, power: Power, span: float, steps: int) -> Array:
-        """States after `span` seconds, by the classical Runge–Kutta rule."""
-        slope, h = self.swing.derivative, span / max(steps, 1)
-        for step in range(steps):
-            halfway = power((step + 0.5) * h)
-            k1 = slope(x, parameters, power(step * h))
-            k2 = slope(x + h / 2 * k1, parameters, halfway)
-            k3 = slope(x + h / 2 * k2, parameters, halfway)
-            k4 = slope(x + h * k3, parameters, power((step + 1) * h))
-            x = x + h / 6 * (k1 + 2 * (k2 + k3) + k4)
         return x
 
     def with_load_speeds(self, x: Array, parameters: Array, power: Array) -> Array:

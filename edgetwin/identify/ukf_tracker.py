@@ -14,6 +14,7 @@ from edgetwin.filter_setup import FilterSetup, Status, Track
 from edgetwin.identify.predictor import Predictor
 from edgetwin.identify.ukf_belief import GATE, Belief
 from edgetwin.identify.ukf_model import Model
+from edgetwin.integration import runge_kutta
 from edgetwin.measurements import Measurements
 
 JITTER = 2.0**-18  # share of each state's variance that is added each frame, above all rounding
@@ -168,7 +169,7 @@ class Tracker:
             return self.setpoint - self.metered - (metered - self.metered) * time / elapsed
 
         rough = self.model.midpoint(states, parameters, power, elapsed, (steps + 2) // 3)
-        centre = self.model.rk4(states[0], parameters[0], power, elapsed, steps)
+        centre = runge_kutta(self.model.swing, states[0], parameters[0], power, elapsed, steps)
         return np.asarray(centre + (rough - rough[0]))
 
     def _correct(self, readings: Array) -> Status:

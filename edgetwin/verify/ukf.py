@@ -23,7 +23,7 @@ from edgetwin.identify.predictor import Predictor, read_predictor
 from edgetwin.identify.ukf_tracker import track
 from edgetwin.measurements import Measurements, measure
 from edgetwin.records.reading import read_recording
-from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
 from edgetwin.verify.ukf_forecast import derived_verdicts
 
 REFERENCE = "float64 UKF"
@@ -58,7 +58,7 @@ def check(replay: Replay) -> Comparison:
     """Replay the user's record, or the one that the model was identified from."""
     setup = read_filter_setup(replay.model)
     predictor = read_predictor(replay.model, setup)
-    record, note = _record(replay.model, replay.data, setup)
+    record = _record(replay.model, replay.data, setup)
     runs = [_run(replay, setup, predictor, record, start) for start in STARTS]
     device, reference = _joined([r.device for r in runs]), _joined([r.reference for r in runs])
     judged = np.concatenate([run.comparable for run in runs])
@@ -68,7 +68,7 @@ def check(replay: Replay) -> Comparison:
     end_error, first = max(_error_at_end(setup, run) for run in runs), runs[0]
     sound = (first.device.status | first.forecast_status) & (Status.SATURATED | Status.WAITING) == 0
     verdicts = (
-        Verdict(REFERENCE, "final parameters, share", end_error, at_end, note),
+        Verdict(REFERENCE, "final parameters, share", end_error, at_end),
         *(Verdict(REFERENCE, name, float(e.max()), in_frame) for name, e in errors.items()),
         Verdict(REFERENCE, "status words, share", float(np.mean(differing > 0)), STATUS_TOLERANCE),
         *derived_verdicts(setup, predictor, first.device, first.forecast, record.power, sound),
@@ -88,18 +88,19 @@ def check(replay: Replay) -> Comparison:
     )
 
 
-def _record(folder: Path, data: Path | None, setup: FilterSetup) -> tuple[Measurements, str]:
-    """--data serves every component, so a table with none of our columns is another's."""
+def _record(folder: Path, data: Path | None, setup: FilterSetup) -> Measurements:
     if data is None:
-        return read_identified(folder).measurements, ""
+        return read_identified(folder).measurements
     recording = read_recording(data)
     columns = [c for bus in setup.network.moving for c in (bus.angle, bus.speed) if c is not None]
     if not any(map(recording.find, columns)):
-        note = f"{data.name} holds none of the network's columns, so the model's record was used"
-        return read_identified(folder).measurements, note
+        listed = ", ".join(map(repr, columns[:8]))
+        raise ForeignData(
+            f"{data} has none of the columns that the filter reads, such as {listed}."
+        )
     if setup.network.time is not None:
         recording = read_recording(data, setup.network.time)
-    return measure(recording, setup.network), ""
+    return measure(recording, setup.network)
 
 
 def _run(

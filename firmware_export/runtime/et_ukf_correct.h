@@ -18,8 +18,7 @@ static void et_judge(et_ukf_sensor *sensor, const et_channel *channel, int32_t z
 {
     const int32_t jump = z - sensor->innovation;                              /* Q26 */
     const int32_t excess = et_mul_high(jump, jump) / 2 - (INT32_C(1) << 20); /* Q20 */
-    const int32_t twice = et_product(sensor->noise, excess, 21 + ET_MEMORY_BITS);
-    const int32_t noise = sensor->noise + ((twice + 1) >> 1);
+    const int32_t noise = sensor->noise + et_product(sensor->noise, excess, 22 + ET_MEMORY_BITS);
     sensor->level += (et_mul_high(z, z) - sensor->level) >> ET_MEMORY_BITS;
     sensor->innovation = z;
     sensor->noise = noise < channel->noise           ? channel->noise
@@ -35,7 +34,7 @@ ET_INLINE int64_t et_correction(const et_ukf_work *work, int i)
 }
 
 /* v, into `work->column`, and v z into the corrections. Loads' speeds from this row on are done. */
-ET_NOINLINE void et_spread_surprise(et_ukf_work *work, int row, et_divider divider, int32_t z)
+ET_NOINLINE void et_take_gain(et_ukf_work *work, int row, et_divider divider, int32_t z)
 {
     const int32_t *along = work->covariance + ET_TRIANGLE(row), *down = work->covariance + row;
     int i;
@@ -53,7 +52,8 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
 {
     et_ukf_work *work = &state->work;
     const int row = ET_ROW(k), shift = work->shift[row];
-    const int32_t predicted = et_plus(state->mean[row], et_signed((uint32_t)et_correction(work, row)));
+    const int32_t so_far = et_signed((uint32_t)et_correction(work, row));
+    const int32_t predicted = et_plus(state->mean[row], so_far);
     const int32_t innovation = et_minus(reading, predicted);
     const int32_t noise = state->sensors[k].noise;
     const int32_t relative = et_product(predicted, et_channels[k].noise_share, 31);
@@ -64,7 +64,7 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
     const uint64_t found = (uint64_t)et_mul_wide(innovation, innovation) >> (2 * ET_GATE_BITS);
     const et_root root = et_inverse_root(found > expected ? found : expected);
     const int32_t z = et_product(innovation, root.mantissa, 35 - root.exponent); /* Q26 */
-    et_spread_surprise(work, row, et_divider_of(root, shift), z);
+    et_take_gain(work, row, et_divider_of(root, shift), z);
     et_downdate(work, row > ET_SIZE ? row : ET_SIZE);
     et_judge(&state->sensors[k], &et_channels[k], z);
     return found > expected;

@@ -64,7 +64,8 @@ ET_NOINLINE void et_expand_lines(et_expansion *about, const int32_t *x, int32_t 
         about->flow[k] = et_mul_high(a, sine);
         about->loss[k] = et_mul_high(line->g, cosine);
         about->flow_slope[k] = et_product(et_opaque(et_mul_high(a, cosine)), quarter_pi, 29);
-        about->loss_slope[k] = line->g ? -et_product(et_mul_high(line->g, sine), quarter_pi, 29) : 0;
+        about->loss_slope[k] =
+            line->g ? -et_product(et_mul_high(line->g, sine), quarter_pi, 29) : 0;
         about->across_squared[k] = 0;
         et_draw(line, about->flow[k], about->loss[k], surplus);
     }
@@ -98,14 +99,14 @@ ET_INLINE void et_expand(et_expansion *about, int instant, const int32_t *power,
 ET_INLINE void et_vary_surplus(et_expansion *about, const int32_t *d, int even, int32_t *surplus,
                                uint32_t *saturations)
 {
-    const int32_t half_turn_squared = INT32_C(1324675879); /* (2 pi)^2 / 2 in Q26 */
+    const int32_t half_square = INT32_C(1324675879); /* (2 pi)^2 / 2 in Q26 */
     int k;
     ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
         surplus[k] = 0;
     }
     if (even) {
         ET_UNROLLED for (k = 0; k < ET_LINES; ++k) {
-            const int64_t wide = et_mul_wide(about->across_squared[k], et_opaque(half_turn_squared));
+            const int64_t wide = et_mul_wide(about->across_squared[k], et_opaque(half_square));
             const int32_t bend = -et_narrow(wide, 26, saturations);
             et_draw(&et_lines[k], et_product(about->flow[k], bend, 32),
                     et_lines[k].g ? et_product(about->loss[k], bend, 32) : 0, surplus);
@@ -162,11 +163,12 @@ ET_INLINE void et_vary(et_ukf_state *state, et_expansion *about, int instant, et
     }
     if (column >= ET_STATES) {
         ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
-            if (!(instant && ET_IS_MACHINE(k))) {
-                answer[k] = column == ET_EVEN
-                                ? et_with_products(about, instant, k, answer[k], saturations)
-                                : et_with_parameters(state, about, instant, column, k, d, answer[k]);
+            if (instant && ET_IS_MACHINE(k)) {
+                continue;
             }
+            answer[k] = column == ET_EVEN
+                            ? et_with_products(about, instant, k, answer[k], saturations)
+                            : et_with_parameters(state, about, instant, column, k, d, answer[k]);
         }
     }
 }

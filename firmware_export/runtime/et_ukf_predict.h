@@ -53,7 +53,8 @@ ET_NOINLINE void et_set_variance(et_ukf_work *work, int i, int64_t variance, con
 ET_INLINE void et_set_entry(et_ukf_state *state, int i, int j, int64_t covariance)
 {
     et_ukf_work *work = &state->work;
-    work->covariance[ET_TRIANGLE(i) + j] = et_normalised(covariance, work->shift[i] + work->shift[j]);
+    const int shifts = work->shift[i] + work->shift[j];
+    work->covariance[ET_TRIANGLE(i) + j] = et_normalised(covariance, shifts);
 }
 
 /* The parameters' own block. Fading bounds the spread that drift builds up in a quiet grid. */

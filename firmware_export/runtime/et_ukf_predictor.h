@@ -81,12 +81,13 @@ static int et_leap_point(const int32_t *theta, const int32_t *power, int32_t war
  * would be mostly its rounding, and is left out. */
 static int et_leap_points(et_ukf_state *state, const et_span *span, int32_t *centre)
 {
+    const int64_t widest = et_mul_wide(ET_PREDICTOR_SPREAD, ET_PREDICTOR_SPREAD);
     const int32_t warp = et_warp(span->ticks);
     int32_t power[ET_BUSES], theta[ET_PARAMETERS], x[2][ET_STATES];
     int i, j, side;
     for (i = ET_STATES; i < ET_SIZE; ++i) { /* wide points would leave the trained range */
         const int32_t *row = state->spread[i] + ET_STATES;
-        if (et_dot(row, row, ET_PARAMETERS) >= et_mul_wide(ET_PREDICTOR_SPREAD, ET_PREDICTOR_SPREAD)) {
+        if (et_dot(row, row, ET_PARAMETERS) >= widest) {
             return 0;
         }
     }

@@ -10,7 +10,7 @@
 
 #define ET_PATIENCE (2 << ET_MEMORY_BITS) /* frames of misfit before the filter starts again */
 
-/* Start from the commissioned parameters times `ratio` (Q24). Without a factor, trust them little. */
+/* Start from the commissioned coordinates times `ratio` (Q24), which are wide without a factor. */
 static void et_forget(et_ukf_state *state, int32_t ratio, const int32_t *factor)
 {
     const int32_t wide = et_product(ET_RELEARN_SPREAD, ratio, 24);
@@ -56,9 +56,13 @@ static void et_read(const et_ukf_frame *frame, et_readings *readings, uint32_t *
         const int bus = et_channels[k].bus, is_angle = k < ET_BUSES;
         const int missing = frame->missing[bus] & (is_angle ? ET_NO_ANGLE : ET_NO_SPEED);
         readings->seen[k] = (int16_t)(et_channels[k].measured && !missing);
-        readings->value[k] = !readings->seen[k] ? et_channels[k].typical
-                             : is_angle         ? et_signed(frame->angle[bus])
-                                        : et_clamp(frame->speed[bus], ET_SPEED_LIMIT, saturations);
+        if (!readings->seen[k]) {
+            readings->value[k] = et_channels[k].typical;
+        } else if (is_angle) {
+            readings->value[k] = et_signed(frame->angle[bus]);
+        } else {
+            readings->value[k] = et_clamp(frame->speed[bus], ET_SPEED_LIMIT, saturations);
+        }
     }
 }
 

@@ -192,7 +192,7 @@ def test_gcc_gives_the_same_bits(stiff):
 HOSTILE = """
 #include <stdlib.h>
 #include "twin_ukf.h"
-static int32_t any(int bits) { return (int32_t)((uint32_t)rand() * 65599u + (uint32_t)rand()) >> bits; }
+static int32_t any(int drop) { return (int32_t)(65599u * rand() + rand()) >> drop; }
 int main(void) {
     static twin_ukf_state state;
     twin_ukf_frame frame;

@@ -15,6 +15,7 @@ from edgetwin.network import Network
 from edgetwin.records.writing import write_recording
 from edgetwin.sim.grid import as_recording
 from edgetwin.sim.grid_scenario import GridScenario, GridSettings
+from edgetwin.verify.comparison import ForeignData
 
 UNDAMPED = {"m_1": 0.3, "m_2": 0.2, "d_1": 0, "d_2": 0, "d_3": 0.25, "d_4": 0.25}
 HALF = np.random.default_rng(0).random((2, 200, 4)) < 0.5
@@ -105,3 +106,9 @@ def test_a_record_that_lacks_one_column_is_refused(component, tmp_path):
     recording.table.drop(columns="omega_2").to_csv(tmp_path / "part.csv", index=False)
     with pytest.raises(InputError, match="omega_2"):
         compare(component, tmp_path / "part.csv")
+
+
+def test_a_table_with_none_of_the_columns_is_foreign(component, tmp_path):
+    (tmp_path / "other.csv").write_text("t,va\n0,1\n1,2\n")
+    with pytest.raises(ForeignData, match="delta_1"):
+        compare(component, tmp_path / "other.csv")
