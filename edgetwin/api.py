@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from edgetwin.identify.identification import identify as identify
     from edgetwin.records.inspection import inspect as inspect
     from edgetwin.sim.simulation import simulate as simulate
+    from edgetwin.workflows.comparing import compare as compare
     from edgetwin.workflows.demonstration import demo as demo
     from edgetwin.workflows.doctor import doctor as doctor
     from edgetwin.workflows.hardware_in_loop import hil as hil
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from edgetwin.workflows.verification import verify as verify
 
 _HOMES = {
+    "compare": "workflows.comparing",
     "demo": "workflows.demonstration",
     "doctor": "workflows.doctor",
     "evaluate": "diagnose.evaluation",

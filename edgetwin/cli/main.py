@@ -9,7 +9,7 @@ from edgetwin.errors import EdgetwinError, InputError
 from edgetwin.progress import log
 
 COMMANDS = (
-    "demo", "simulate", "inspect", "identify", "train", "evaluate",
+    "demo", "simulate", "inspect", "identify", "train", "compare", "evaluate",
     "export", "flash", "verify", "hil", "doctor",
 )  # fmt: skip
 
