@@ -10,6 +10,8 @@ from edgetwin.folder import open_folder, read_json
 from edgetwin.targets import Target
 
 DESCRIPTION = "firmware.json"
+REPORT = "report.html"  # `verify` adds it
+LOOP_RESULTS = "hil"  # `hil` adds it
 
 
 class Footprint(BaseModel, frozen=True):

@@ -15,14 +15,16 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from edgetwin.errors import InputError
+from edgetwin.progress import log
 from edgetwin.settings import validated
 
-Kind: TypeAlias = Literal["identified", "classifier", "comparison", "firmware"]
+Kind: TypeAlias = Literal["identified", "classifier", "comparison", "firmware", "loop"]
 FORMAT_VERSIONS: dict[Kind, int] = {
     "identified": 1,
     "classifier": 1,
     "comparison": 1,
     "firmware": 1,
+    "loop": 1,
 }
 MANIFEST = "edgetwin.json"
 M = TypeVar("M", bound=BaseModel)
@@ -80,7 +82,7 @@ def writing_folder(
 ) -> Iterator[Path]:
     """Yield an empty folder to fill; on success it takes the place of `path`.
 
-    Files that an earlier manifest at `path` does not list are not ours, and are carried over.
+    Files that the user added or edited there are carried over.
     """
     check_writable(path, kind)
     path = path.resolve()
@@ -123,6 +125,19 @@ def writing_file(path: Path) -> Iterator[Path]:
             staging.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}.") from error
+
+
+def withdraw_folder(path: Path) -> None:
+    """Delete what we wrote to `path`, if it is one of our folders. The user's files stay."""
+    if (path / MANIFEST).is_file():
+        for name, digest in _manifest(path).files.items():
+            file = path / name
+            if (
+                file.is_file()
+                and file.resolve().is_relative_to(path.resolve())
+                and sha256(file) == digest
+            ):
+                file.unlink()
 
 
 def cache_folder() -> Path:
@@ -173,16 +188,28 @@ def _recover(path: Path) -> None:
                 previous.rename(path.resolve())
 
 
+def _keep_users_files(path: Path, staging: Path) -> None:
+    """Copy what the user added or edited; under another name, where we write that one."""
+    ours = read_json(Manifest, path / MANIFEST).files
+    for file in path.rglob("*"):
+        name = file.relative_to(path).as_posix()
+        if name == MANIFEST or (file.is_dir() and not file.is_symlink()):
+            continue
+        if name in ours and file.is_file() and sha256(file) == ours[name]:
+            continue
+        kept = name
+        while (staging / kept).exists() or (kept != name and (path / kept).exists()):
+            kept += ".edited"
+        if kept != name:
+            log.warning("%s was edited, and is kept as %s.", file, Path(kept).name)
+        (staging / kept).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, staging / kept, follow_symlinks=False)
+
+
 def _replace(path: Path, staging: Path) -> None:
     previous = _beside(path, "previous")
     if (path / MANIFEST).is_file():
-        ours = {MANIFEST, *read_json(Manifest, path / MANIFEST).files}
-        for file in path.rglob("*"):
-            name = file.relative_to(path)
-            foreign = name.as_posix() not in ours and (file.is_symlink() or not file.is_dir())
-            if foreign and not (staging / name).exists():
-                (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, staging / name, follow_symlinks=False)
+        _keep_users_files(path, staging)
         shutil.rmtree(previous, ignore_errors=True)
         path.rename(previous)
     elif path.exists():

@@ -78,6 +78,7 @@ class Chip(Settings):
     pyocd: str  # pyOCD's name for it
     identity: Bits
     unlocked: Bits | None = None
+    serial_address: int | None = Field(None, ge=0, lt=2**32)  # of 12 bytes unique to each chip
 
 
 class Qemu(Settings):

@@ -1,11 +1,13 @@
 """The units that recordings state, and conversion between them."""
 
 import math
+import re
 
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
 
 _PREFIXES = {1e6: "M", 1e3: "k", 1.0: "", 1e-3: "m", 1e-6: "μ", 1e-9: "n"}
+_NO_UNIT = {"", "-", "none", "value", "n/a", "utc"}  # what files put in a unit's place
 # spelling -> (base unit, size in that unit)
 _UNITS: dict[str, tuple[str, float]] = {
     **{
@@ -17,13 +19,18 @@ _UNITS: dict[str, tuple[str, float]] = {
     **dict.fromkeys(("amp", "amps", "ampere", "amperes"), ("A", 1.0)),
     **dict.fromkeys(("sec", "secs", "second", "seconds"), ("s", 1.0)),
     **dict.fromkeys(("msec", "millisecond", "milliseconds"), ("s", 1e-3)),
+    **dict.fromkeys(("usec", "μsec", "microsecond", "microseconds"), ("s", 1e-6)),
+    **dict.fromkeys(("nsec", "nanosecond", "nanoseconds"), ("s", 1e-9)),
     **dict.fromkeys(("min", "minutes"), ("s", 60.0)),
+    **dict.fromkeys(("h", "hour", "hours"), ("s", 3600.0)),
+    **dict.fromkeys(("watt", "watts"), ("W", 1.0)),
+    "hertz": ("Hz", 1.0),
     **dict.fromkeys(("day", "days"), ("s", 86_400.0)),
     **dict.fromkeys(("rad", "radian", "radians"), ("rad", 1.0)),
     **dict.fromkeys(("deg", "degree", "degrees", "°"), ("rad", math.pi / 180)),
     **dict.fromkeys(("pu", "p.u.", "p.u"), ("pu", 1.0)),
     "%": ("pu", 0.01),
-    "rad/s": ("rad/s", 1.0),
+    **dict.fromkeys(("rad/s", "rad/sec"), ("rad/s", 1.0)),
     "deg/s": ("rad/s", math.pi / 180),
 }
 
@@ -31,7 +38,7 @@ _UNITS: dict[str, tuple[str, float]] = {
 def parse_unit(text: str) -> tuple[str, float] | None:
     """The base unit that `text` measures in and its size in that unit; None if unknown."""
     text = text.strip()
-    found = _UNITS.get(text.casefold())
+    found = _UNITS.get(re.sub(r"(?<=[va]) ?(pk|peak|rms|ac|dc)$", "", text.casefold()))
     if found and found[1] == 1e-3 and text[0] == "M" and found[0] in {"V", "W", "VA", "var", "Hz"}:
         return found[0], 1e6
     return found
@@ -48,10 +55,14 @@ def symbol(text: str) -> str:
 
 
 def convert(values: Array, stated: str, wanted: str, what: str) -> Array:
-    """`values`, in the `stated` unit, in the `wanted` one. An unknown unit converts nothing."""
+    """`values`, in the `stated` unit, in the `wanted` one."""
     source, target = parse_unit(stated), parse_unit(wanted)
-    if source is None or target is None or source == target:
+    spellings = {stated.casefold(), wanted.casefold()}
+    if spellings & _NO_UNIT or (source == target and (source or len(spellings) == 1)):
         return values
-    if source[0] != target[0]:
-        raise InputError(f"{what} is in {stated}, where {wanted} is needed. Check the column.")
+    if source is None or target is None or source[0] != target[0]:
+        raise InputError(
+            f"{what} is in {stated}, where {wanted} is needed. Check the column; if it is right, "
+            f"convert it and state {wanted} as its unit."
+        )
     return values * (source[1] / target[1])

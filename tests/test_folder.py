@@ -43,6 +43,15 @@ def test_the_users_own_files_survive_a_rewrite(tmp_path):
     assert (tmp_path / "m" / "model.txt").read_text() == "two"
 
 
+def test_an_edit_survives_a_rewrite_under_another_name(tmp_path):
+    for edit in ("first edit", "second edit"):
+        write(tmp_path / "m", "ours")
+        (tmp_path / "m" / "model.txt").write_text(edit)
+    write(tmp_path / "m", "ours")
+    texts = [path.read_text() for path in sorted((tmp_path / "m").glob("model.*"))]
+    assert texts == ["ours", "first edit", "second edit"]
+
+
 def test_a_newer_format_is_refused_by_name(tmp_path):
     write(tmp_path, "one")
     manifest = json.loads((tmp_path / MANIFEST).read_text())

@@ -31,7 +31,6 @@ class Link:
         self._sequence = random.getrandbits(16)  # an earlier session's last reply may still come
         self._pending = b""
         self._greeted = False
-        self.line_bytes = 0
         self.retries = 0
 
     def request(self, command: Command, body: bytes = b"") -> bytes:
@@ -41,7 +40,6 @@ class Link:
         silent = damaged = 0
         while silent < SILENT_TRIES and damaged < DAMAGED_TRIES:
             self._line.write(encoded)
-            self.line_bytes += len(encoded)
             reply = self._await_reply()
             if reply is None:
                 silent += 1
@@ -65,7 +63,6 @@ class Link:
         """The reply to the current request, a DAMAGED frame if it must be repeated, or None."""
         deadline = time.monotonic() + REPLY_SECONDS
         while (left := deadline - time.monotonic()) > 0 and (data := self._line.read(left)):
-            self.line_bytes += len(data)
             *complete, rest = (self._pending + data).split(b"\0")
             self._pending = rest[-2 * wire.CHUNK :]
             frames = [wire.decode(encoded) for encoded in complete if encoded]

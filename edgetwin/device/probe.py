@@ -26,9 +26,12 @@ _OPTIONS = {
 class Board:
     """An identified, unlocked and halted chip."""
 
-    def __init__(self, session: Any, probe_id: str) -> None:
+    def __init__(self, session: Any, probe_id: str, serial_address: int | None) -> None:
         self._session = session
-        self.probe_id = probe_id
+        self.probe_id = self.serial = probe_id
+        if serial_address is not None:  # one probe may serve many boards
+            words = session.target.read_memory_block32(serial_address, 3)
+            self.serial = "".join(f"{word:08X}" for word in words)
 
     def sectors(self, start: int, size: int) -> list[range]:
         """The erase sectors that hold these addresses."""
@@ -88,7 +91,7 @@ def open_board(target: Target, probe_id: str | None) -> Iterator[Board]:
     try:
         with _session(probe, target.chip.pyocd, "halt") as session:
             session.target.reset_and_halt()  # so that nothing it was driving stays switched on
-            yield Board(session, probe.unique_id)
+            yield Board(session, probe.unique_id, target.chip.serial_address)
     except exceptions.FlashFailure as error:
         raise DeviceError(
             f"the chip refused to erase or program ({error}). Check its write protection. "

@@ -1,12 +1,13 @@
 """Program a board so that what it held can be put back.
 
 Backups are HEX files in the user's data folder, so they outlive any firmware folder, and none is
-ever deleted. A ledger for each probe says which of them holds each sector's own contents.
+ever deleted. A ledger for each chip says which of them holds each sector's own contents.
 """
 
 import hashlib
 import io
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from intelhex import IntelHex
@@ -20,12 +21,13 @@ from edgetwin.progress import progress
 
 
 class _Sector(BaseModel, frozen=True):
-    size: int
-    backup: str  # the stem of its file: that file's hash
-    written: str | None  # the hash of what we put there; None while that is unfinished
+    """Each name is the stem of a HEX file, which is that file's hash."""
 
-    def is_ours(self, contents: bytes) -> bool:
-        return self.written in (None, _hash(contents))
+    size: int
+    backup: str  # what the board held before we first wrote here
+    before: str  # what it held before the latest write
+    after: str  # what that write puts here
+    finished: bool = False
 
 
 class _Ledger(BaseModel):
@@ -44,18 +46,9 @@ def program(board: Board, origin: int, image: bytes) -> Path:
     ledger = _read_ledger(folder)
     with progress("Saving what the board holds"):
         before = {sector.start: board.read(sector) for sector in sectors}
-        backup = _save(folder, before)
-    for address, contents in before.items():
-        known = ledger.sectors.get(address)
-        original = known.backup if known and known.is_ours(contents) else backup
-        ledger.sectors[address] = _Sector(size=len(contents), backup=original, written=None)
     whole = image + b"".join(before.values())[len(image) :]  # the last sector keeps its tail
     after = {s.start: whole[s.start - origin : s.stop - origin] for s in sectors}
-    _write(board, after, ledger, folder)
-    for address, contents in after.items():
-        sector = ledger.sectors[address]
-        ledger.sectors[address] = sector.model_copy(update={"written": _hash(contents)})
-    _write_ledger(folder, ledger)
+    _write(board, before, after, ledger, folder)
     board.run()
     return folder / f"{ledger.sectors[origin].backup}.hex"
 
@@ -65,24 +58,43 @@ def put_back(board: Board) -> int:
     folder = _folder(board)
     ledger = _read_ledger(folder)
     held = {a: board.read(range(a, a + sector.size)) for a, sector in ledger.sectors.items()}
-    ours = {a: sector for a, sector in ledger.sectors.items() if sector.is_ours(held[a])}
+    ours = {
+        a: sector for a, sector in ledger.sectors.items() if _is_ours(folder, a, sector, held[a])
+    }
     if not ours or len(ours) < len(held):
         state = "has been programmed by something else since" if held else "has nothing to restore"
         raise DeviceError(
             f"the board on probe {board.probe_id} {state}, so nothing was written. "
             f"Any backups are in {folder}, as HEX files that other tools can flash."
         )
-    saved = {name: _load(folder, name) for name in {sector.backup for sector in ours.values()}}
-    original = {a: saved[s.backup].tobinstr(a, size=s.size) for a, s in ours.items()}
-    _save(folder, held)
-    unfinished = {a: sector.model_copy(update={"written": None}) for a, sector in ours.items()}
-    _write(board, original, _Ledger(sectors=unfinished), folder)
+    original = {a: _load(folder, s.backup, a, s.size) for a, s in ours.items()}
+    _write(board, held, original, ledger, folder)
     _write_ledger(folder, _Ledger())
     board.run()
     return sum(map(len, original.values()))
 
 
-def _write(board: Board, contents: dict[int, bytes], ledger: _Ledger, folder: Path) -> None:
+def _is_ours(folder: Path, address: int, sector: _Sector, contents: bytes) -> bool:
+    """Whether `contents` are what our latest write left, whole or cut short."""
+    held = int.from_bytes(contents)
+    before, after = (
+        int.from_bytes(_load(folder, name, address, sector.size))
+        for name in (sector.before, sector.after)
+    )
+    if sector.finished:
+        return held == after
+    return held & before == before or held & after == after  # erasing sets bits; programming clears
+
+
+def _write(
+    board: Board, held: dict[int, bytes], contents: dict[int, bytes], ledger: _Ledger, folder: Path
+) -> None:
+    """Record the write in `ledger` before it starts, and again once it has read back."""
+    before, after = _save(folder, held), _save(folder, contents)
+    for address, data in held.items():
+        known = ledger.sectors.get(address)
+        backup = known.backup if known and _is_ours(folder, address, known, data) else before
+        ledger.sectors[address] = _Sector(size=len(data), backup=backup, before=before, after=after)
     _write_ledger(folder, ledger)
     with progress("Programming"):
         board.write(contents)
@@ -93,14 +105,13 @@ def _write(board: Board, contents: dict[int, bytes], ledger: _Ledger, folder: Pa
                     f"the sector at {address:#010x} does not read back as written. Check the "
                     "board's supply. `edgetwin flash --restore` puts back what it held."
                 )
+    for address in contents:
+        ledger.sectors[address] = ledger.sectors[address].model_copy(update={"finished": True})
+    _write_ledger(folder, ledger)
 
 
 def _folder(board: Board) -> Path:
-    return user_data_path("edgetwin") / "backups" / re.sub(r"\W", "_", board.probe_id)
-
-
-def _hash(contents: bytes) -> str:
-    return hashlib.sha256(contents).hexdigest()[:16]
+    return user_data_path("edgetwin") / "backups" / re.sub(r"\W", "_", board.serial)
 
 
 def _save(folder: Path, contents: dict[int, bytes]) -> str:
@@ -108,16 +119,21 @@ def _save(folder: Path, contents: dict[int, bytes]) -> str:
     for address, data in contents.items():
         records.frombytes(data, offset=address)
     records.write_hex_file(text, byte_count=32)
-    name = _hash(encoded := text.getvalue().encode())
+    name = hashlib.sha256(encoded := text.getvalue().encode()).hexdigest()[:16]
     with writing_file(folder / f"{name}.hex") as staging:
         staging.write_bytes(encoded)
     return name
 
 
-def _load(folder: Path, name: str) -> IntelHex:
+def _load(folder: Path, name: str, address: int, size: int) -> bytes:
     path = folder / f"{name}.hex"
     if not path.is_file() or not sha256(path).startswith(name):
         raise InputError(f"the backup {path} is missing or damaged, so nothing was written.")
+    return bytes(_records(path).tobinstr(address, size=size))
+
+
+@lru_cache(maxsize=4)  # one file holds many sectors, and its name fixes its contents
+def _records(path: Path) -> IntelHex:
     return IntelHex(str(path))
 
 

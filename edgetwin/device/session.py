@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -43,7 +42,6 @@ class Session:
     def __init__(self, line: Line, place: str, counter: Counter | None) -> None:
         self.link = Link(line)
         self.place = place  # for messages and reports
-        self.payload_bytes = 0
         reply = self.link.request(Command.HELLO)
         if len(reply) < 7 + wire.HASH_BYTES or reply[0] != wire.VERSION:
             raise DeviceError(f"{place} speaks another version of the protocol. Flash it again.")
@@ -63,9 +61,17 @@ class Session:
                 return False
         return True
 
-    def memory(self) -> tuple[int, int]:
-        """Bytes of the running component's state, and of stack since the last such call."""
+    def paint_stack(self) -> None:
+        """Begin a measurement of the stack's depth."""
+        self.link.request(Command.MEMORY)
+
+    def memory_used(self, component: str) -> tuple[int, int]:
+        """Bytes of the running component's state, and of stack since it was painted."""
         state, stack = struct.unpack("<II", self.link.request(Command.MEMORY))
+        if stack == wire.STACK_OVERFLOW:
+            raise DeviceError(
+                f"the {component} overflowed the stack of {self.place}. It needs more RAM."
+            )
         return state, stack
 
     def start(self, index: int, interface: Interface) -> "Running":
@@ -83,9 +89,7 @@ class Running:
         self._reply = np.dtype([("outputs", interface.output_dtype), ("ticks", "<u4")])
         self._batch = max(1, wire.CHUNK // max(self._input.itemsize, self._reply.itemsize))
 
-    def step(
-        self, rows: Rows, advance: Callable[[float], None] | None = None
-    ) -> tuple[Rows, Array]:
+    def step(self, rows: Rows) -> tuple[Rows, Array]:
         """Each row's outputs, and its count in the session's unit; NaN where there is none."""
         if rows.dtype != self._input:
             raise TypeError(f"rows of {rows.dtype} for a component that takes {self._input}")
@@ -93,8 +97,6 @@ class Running:
         for first in range(0, len(rows), self._batch):
             batch = rows[first : first + self._batch]
             replies.append(self._exchange(len(batch), batch.tobytes()))
-            if advance:
-                advance(len(batch))
         answers = np.frombuffer(b"".join(replies), self._reply)
         counter, ticks = self._session.counter, answers["ticks"]
         counts = np.rint(ticks / (counter.ticks_each if counter else np.nan))
@@ -113,5 +115,4 @@ class Running:
             reply += more
         if len(reply) != expected:
             raise DeviceError("the device's rows are not those of this firmware. Flash it again.")
-        self._session.payload_bytes += len(data) + len(reply)
         return reply

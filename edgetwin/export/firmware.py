@@ -14,8 +14,16 @@ from edgetwin.errors import InputError
 from edgetwin.export.assembly import assemble
 from edgetwin.export.image import Image, Sources, build_image
 from edgetwin.export.models import compile_models, copy_model, model_hash
-from edgetwin.firmware_folder import DESCRIPTION, Description, Firmware, Part, open_firmware
-from edgetwin.folder import check_writable, writing_folder
+from edgetwin.firmware_folder import (
+    DESCRIPTION,
+    LOOP_RESULTS,
+    REPORT,
+    Description,
+    Firmware,
+    Part,
+    open_firmware,
+)
+from edgetwin.folder import check_writable, withdraw_folder, writing_folder
 from edgetwin.native.sources import render
 from edgetwin.native.toolchain import find_compiler
 from edgetwin.progress import log, progress
@@ -87,6 +95,8 @@ def export(
             ),
         )
         (folder / DESCRIPTION).write_text(description.model_dump_json(indent=2) + "\n", "utf-8")
+    (out / REPORT).unlink(missing_ok=True)  # verdicts on the earlier build
+    withdraw_folder(out / LOOP_RESULTS)
     return Firmware(out, description)
 
 

@@ -117,7 +117,11 @@ def _is_unit(cell: str) -> bool:
 
 def _name_and_unit(cell: str) -> tuple[str, str]:
     found = _NAME_AND_UNIT.fullmatch(cell)
-    if found and found[1] and (parse_unit(found[3]) or (found[2] and not is_number(found[3]))):
+    if (
+        found
+        and found[1]
+        and (parse_unit(found[3]) or (found[2] and not re.search(r"[\d ]", found[3])))
+    ):
         return found[1], found[3]
     name, _, unit = cell.rpartition(" / ")
     return (name, unit) if name and parse_unit(unit) else (cell, "")

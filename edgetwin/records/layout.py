@@ -144,8 +144,10 @@ def _first_data_row(
 
 
 def _with_damaged_rows(rows: Sequence[Row], first: int, share: Callable[[Row], float]) -> int:
-    """A row with one bad cell is data, so that the cell is reported and the row not lost."""
-    while first and share(above := rows[first - 1]) >= 0.5 and any(map(is_value, above)):
+    """A row with bad cells is data, so that they are reported and the row is not lost."""
+    while first and (share(above := rows[first - 1]) >= 0.5 or is_value(above[0])):
+        if not any(map(is_value, above)) or len(above) < len(rows[first]) / 2:
+            break
         if is_time_name(above[0]) or above[0].endswith(("=", ":")) or above[0].startswith("#"):
             break
         first -= 1

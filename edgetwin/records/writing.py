@@ -14,13 +14,14 @@ from edgetwin.recording import Recording
 from edgetwin.records.cells import FORMULA_STARTS
 from edgetwin.records.comtrade_writer import write_comtrade
 
-SUFFIXES = (".csv", ".csv.gz", ".tsv", ".parquet", ".cfg", ".cff")
+TABLE_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".parquet")
+SUFFIXES = (*TABLE_SUFFIXES, ".cfg", ".cff")
 
 
-def check_suffix(path: Path) -> None:
+def check_suffix(path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> None:
     """Refuse a name whose format cannot be written."""
-    if not path.name.lower().endswith(SUFFIXES):
-        raise InputError(f"cannot write {path}: end its name in one of {', '.join(SUFFIXES)}.")
+    if not path.name.lower().endswith(suffixes):
+        raise InputError(f"cannot write {path}: end its name in one of {', '.join(suffixes)}.")
 
 
 def write_recording(recording: Recording, path: Path) -> list[Path]:

@@ -5,13 +5,15 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgetwin.arrays import Array
 from edgetwin.classifier_model import HELD_OUT, Description, Run, read_classifier, read_kept_runs
-from edgetwin.diagnose.features import OUT_OF_RANGE
+from edgetwin.diagnose.features import OUT_OF_RANGE, WARMING
 from edgetwin.diagnose.inference import CERTAIN, Diagnosis, diagnose_runs
 from edgetwin.diagnose.metrics import score
 from edgetwin.diagnose.runs import ForeignRecord, Source, read_for
+from edgetwin.errors import InputError
 from edgetwin.export.classifier import input_rows, output_diagnosis
 from edgetwin.progress import log
 from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
@@ -30,7 +32,10 @@ def check(replay: Replay) -> Comparison:
         output_diagnosis(replay.run(input_rows(description.sensing, run.samples, run.frequency)))
         for run in runs
     ]
-    device, reference = _table(answers), _table(diagnose_runs(classifier, runs))
+    expected = diagnose_runs(classifier, runs)
+    if all((diagnosis.status & WARMING).all() for diagnosis in expected):
+        raise InputError(f"{note} ends before the classifier has warmed up. Give a longer record.")
+    device, reference = _table(answers), _table(expected)
     errors = np.abs(device - reference)
     confidence = _COLUMNS.index("confidence")
     differing = np.delete(errors, confidence, axis=1).any(axis=1)
@@ -44,7 +49,17 @@ def check(replay: Replay) -> Comparison:
     outside = sum(int(np.count_nonzero(answer.status & OUT_OF_RANGE)) for answer in answers)
     mismatches = int(errors.any(axis=1).sum())
     counts = {"out_of_range": outside}
-    return Comparison(tuple(verdicts), mismatches, _COLUMNS, device, reference, counts)
+    return Comparison(
+        tuple(verdicts), mismatches, _COLUMNS, device, reference, counts, _places(runs)
+    )
+
+
+def _places(runs: list[Run]) -> dict[str, ArrayLike]:
+    """Answers come run by run, at the model's rate, which need not be the file's order of rows."""
+    places: dict[str, ArrayLike] = {"run": np.repeat([r.name for r in runs], list(map(len, runs)))}
+    if times := [run.time for run in runs if run.time is not None]:
+        places["t"] = np.concatenate(times)
+    return places
 
 
 def _runs(replay: Replay, description: Description) -> tuple[list[Run], str]:

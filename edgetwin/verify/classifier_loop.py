@@ -10,10 +10,11 @@ import numpy as np
 from edgetwin.arrays import Array, IntArray
 from edgetwin.classifier_model import JOINER, Classes, Description, read_classifier
 from edgetwin.device.session import Running
+from edgetwin.diagnose.features import WARMING
 from edgetwin.errors import InputError, suggestion
 from edgetwin.export.classifier import input_rows, output_diagnosis
 from edgetwin.sim.converter import LABELS, UNITS, Actions, ConverterTwin
-from edgetwin.sim.converter_scenario import FAULTS, SIGNALS, Scenario, draw_scenario
+from edgetwin.sim.converter_scenario import FAULTS, SIGNALS, Scenario
 from edgetwin.units import convert
 from edgetwin.verify.loop_scenario import DEFAULT_ACTIONS, LoopScenario, Unsuited
 from edgetwin.verify.loop_trace import NO_ALARM, Trace
@@ -26,7 +27,7 @@ def run_classifier(scenario: LoopScenario, model: Path, device: Running, seed: i
     description = read_classifier(model).description
     sensing, loop = description.sensing, scenario.loop
     picks, gains = _wiring(description)
-    plant = twin_scenario(scenario, sensing.sample_rate, seed)
+    plant = scenario.converter(sensing.sample_rate, seed)
     _check_suited(scenario, description, plant)
     twin = ConverterTwin(plant, seed)
     time = np.arange(twin.samples) / twin.sample_rate
@@ -42,40 +43,30 @@ def run_classifier(scenario: LoopScenario, model: Path, device: Running, seed: i
         answer, counts[k : k + 1] = device.step(
             input_rows(sensing, seen[None], plant.converter.frequency)
         )
-        alarms[k] = output_diagnosis(answer).alarm[0]
+        diagnosis = output_diagnosis(answer)
+        alarms[k], warming = diagnosis.alarm[0], diagnosis.status[0] & WARMING
         if k >= delay:
             twin.act(wanted := actions_for(alarms[k - delay]))
             acting[k] = acting[k - 1] if k and acting[k - 1].trip else wanted
 
+    if warming:
+        raise InputError(f"{scenario.path} ends before the classifier has warmed up. Lengthen it.")
     named, present = _as_sets(description.classes, alarms), _as_sets(LABELS, faults)
     expected = frozenset((loop.expect.alarm or "").split(JOINER))
+    right = (faults > 0) & np.array([names == expected for names in named])
+    misnamed = np.array([bool(n - p - expected) for n, p in zip(named, present, strict=True)])
+    lapsed = np.logical_or.accumulate(right) & (alarms == 0)
     return Trace(
         time=time,
         onset=float(time[faults > 0][0]) if faults.any() else None,
         alarm=np.array([JOINER.join(sorted(names)) or NO_ALARM for names in named]),
         action=np.array([JOINER.join(k for k, on in vars(a).items() if on) for a in acting]),
-        right=np.array([n == expected and bool(p) for n, p in zip(named, present, strict=True)]),
-        wrong=np.array(
-            [
-                bool(p and n - p - expected) and not a.trip
-                for n, p, a in zip(named, present, acting, strict=True)
-            ]
-        ),
+        right=right,
+        wrong=(faults > 0) & ~np.array([a.trip for a in acting]) & (misnamed | lapsed),
         counts=counts,
         signals=_shown(samples),
         unaided=_shown(ConverterTwin(plant, seed).advance(len(time))[0]),
     )
-
-
-def twin_scenario(scenario: LoopScenario, sample_rate: float | None, seed: int) -> Scenario:
-    """The scenario's one run, with its controller at the next multiple of `sample_rate`."""
-    plant = draw_scenario(scenario.tables, scenario.path, seed)
-    if plant.runs > 1:
-        raise InputError(f"{scenario.path}: `hil` takes one run a file. Remove `runs`.")
-    if sample_rate is None:
-        return plant
-    every = math.ceil(plant.rate / sample_rate - 1e-3)
-    return plant.model_copy(update={"rate": every * sample_rate, "log_every": every})
 
 
 def _wiring(description: Description) -> tuple[list[int], Array]:
@@ -104,8 +95,6 @@ def _check_suited(scenario: LoopScenario, description: Description, plant: Scena
     for name in [*scenario.loop.actions, *(expected.split(JOINER) if expected else ())]:
         if name not in names:
             raise InputError(f"{scenario.path}: hil: no class {name!r}. {suggestion(name, names)}")
-    if expected and not any(event.kind in FAULTS for event in plant.events):
-        raise InputError(f"{scenario.path} expects an alarm, and has no fault among its events.")
     if expected and JOINER in expected and not description.classes.multi_label:
         raise Unsuited("the classifier names one fault at a time")
 

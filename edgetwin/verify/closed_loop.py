@@ -9,7 +9,7 @@ import numpy as np
 
 from edgetwin.device.connection import connect
 from edgetwin.device.session import Session
-from edgetwin.errors import CheckFailed, InputError
+from edgetwin.errors import InputError
 from edgetwin.firmware_folder import Firmware
 from edgetwin.progress import progress
 from edgetwin.verify.classifier_loop import run_classifier
@@ -65,10 +65,10 @@ def close_loop(
     """`max_instructions`, if given, replaces each scenario's own."""
     runs = []
     with connect(firmware, port) as device:
-        if altered := check_image(firmware, device, on_port=port is not None).altered:
-            raise CheckFailed(
-                f"the flash of the {' and '.join(altered)} differs from the image. "
-                f"Run `edgetwin flash {firmware.folder}`."
+        check_image(firmware, device, on_port=port is not None).require_intact(firmware)
+        if max_instructions and not (device.counter and device.counter.unit == "instructions"):
+            raise InputError(
+                f"{device.place} counts no instructions. Leave out --max-instructions."
             )
         with progress(f"Closing the loop on {device.place}", len(scenarios)) as advance:
             for scenario in scenarios:
@@ -79,8 +79,12 @@ def close_loop(
                         raise InputError(f"{scenario.path} cannot run: {error}.") from error
                     runs.append(LoopRun(scenario.path.stem, skipped=str(error)))
                 advance(1)
-    if all(run.skipped for run in runs):
-        raise InputError(f"no scenario suits {firmware.folder}: {runs[0].skipped}.")
+    # A filter for another plant may sit out; a classifier that every scenario skips is untested.
+    has_classifier = any(part.interface.name == "classifier" for part in firmware.parts)
+    its = [run for run, s in zip(runs, scenarios, strict=True) if s.component == "classifier"]
+    for group in (runs, its if has_classifier else []):
+        if group and all(run.skipped for run in group):
+            raise InputError(f"no scenario suits {firmware.folder}: {group[0].skipped}.")
     return LoopTest(firmware, device.place, tuple(runs))
 
 
@@ -98,11 +102,17 @@ def _run(
     model, started = firmware.folder / part.model, time.perf_counter()
     if not model.is_dir():
         raise Unsuited("a bare LightGBM model does not say which signals it reads")
+    device.paint_stack()
     running = device.start(index, part.interface)
     if scenario.component == "classifier":
         trace = run_classifier(scenario, model, running, seed)
     else:
         trace = run_filter(scenario, model, part.interface, running, seed)
+    device.memory_used(scenario.component)
+    if scenario.loop.expect.alarm and trace.onset is None:
+        raise InputError(
+            f"{scenario.path} expects an alarm, and no fault or change falls in its run."
+        )
     cost = Cost.of(device, trace.counts)
     cycles = device.identity.clock_hz * float(np.diff(trace.time[:2]).sum())
     checks = (

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
 from edgetwin.arrays import Array, Rows
 from edgetwin.component import Interface
 from edgetwin.errors import InputError
@@ -51,3 +53,4 @@ class Comparison:
     device: Array  # (rows, columns) in real units: what --outputs writes
     reference: Array  # the same from the desktop
     counts: Mapping[str, int] = field(default_factory=dict)  # such as near ties, counted apart
+    places: Mapping[str, ArrayLike] = field(default_factory=dict)  # such as each row's run and time

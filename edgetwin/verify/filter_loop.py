@@ -22,7 +22,6 @@ from edgetwin.sim.converter_scenario import SIGNALS
 from edgetwin.sim.grid import GridPlant
 from edgetwin.sim.grid_scenario import grid_scenario
 from edgetwin.swing import Swing
-from edgetwin.verify.classifier_loop import twin_scenario
 from edgetwin.verify.loop_scenario import LoopScenario, Unsuited
 from edgetwin.verify.loop_trace import Trace
 
@@ -53,8 +52,6 @@ def run_filter(
     expected = loop.expect.alarm
     if expected is not None and expected not in ALARMS:
         raise InputError(f"{scenario.path}: no alarm {expected!r}. {suggestion(expected, ALARMS)}")
-    if expected is not None and plant.onset is None:
-        raise InputError(f"{scenario.path} expects an alarm, and changes no parameter or line.")
 
     steps, since, due, acted = [], None, math.inf, False
     for _ in range(plant.frames):
@@ -115,7 +112,7 @@ def _grid(scenario: LoopScenario, setup: FilterSetup, seed: int) -> _Plant:
 
 def _converter(scenario: LoopScenario, setup: FilterSetup, seed: int) -> _Plant:
     """The filter's answer does not act on a converter, so its run is simulated first."""
-    plant = twin_scenario(scenario, 1 / setup.period, seed)
+    plant = scenario.converter(1 / setup.period, seed)
     twin = ConverterTwin(plant, seed)
     time = np.arange(twin.samples) / twin.sample_rate
     table = pd.DataFrame(twin.advance(twin.samples)[0], columns=SIGNALS).assign(t=time)

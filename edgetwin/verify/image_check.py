@@ -15,6 +15,13 @@ class ImageCheck:
     checked: bool  # False for a harness built in the user's own toolchain
     altered: tuple[str, ...]  # the components whose flash differs, or else "harness"
 
+    def require_intact(self, firmware: Firmware) -> None:
+        if self.altered:
+            raise CheckFailed(
+                f"the flash of the {' and '.join(self.altered)} differs from the image. "
+                f"Run `edgetwin flash {firmware.folder}`."
+            )
+
 
 def check_image(firmware: Firmware, session: Session, *, on_port: bool) -> ImageCheck:
     """Refuse a stale image, and find what has changed in a current one."""

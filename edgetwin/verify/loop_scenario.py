@@ -1,5 +1,6 @@
 """A scenario for the loop: a plant's scenario file, and what its [hil] table asks and expects."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from edgetwin.errors import InputError
 from edgetwin.settings import Settings, read_toml, validated
+from edgetwin.sim.converter_scenario import Scenario, draw_scenario
 from edgetwin.sim.grid_scenario import GridEvent
 from edgetwin.sim.simulation import find_scenario
 
@@ -60,6 +62,11 @@ class _File(BaseModel):
     hil: Loop
 
 
+class _Ratings(BaseModel):
+    converter: dict[str, Any] = {}
+    sensors: dict[str, Any] = {}
+
+
 @dataclass(frozen=True)
 class LoopScenario:
     """`tables` are the plant's, and are checked by its simulator."""
@@ -74,6 +81,16 @@ class LoopScenario:
     def component(self) -> str:
         return self.loop.component or ("classifier" if self.plant == "converter" else "ukf")
 
+    def converter(self, sample_rate: float | None, seed: int) -> Scenario:
+        """The converter's one run, with its controller at the next multiple of `sample_rate`."""
+        plant = draw_scenario(self.tables, self.path, seed)
+        if plant.runs > 1:
+            raise InputError(f"{self.path}: `hil` takes one run a file. Remove `runs`.")
+        if sample_rate is None:
+            return plant
+        every = math.ceil(plant.rate / sample_rate - 1e-3)
+        return plant.model_copy(update={"rate": every * sample_rate, "log_every": every})
+
 
 class Unsuited(InputError):
     """The firmware lacks what the scenario tests."""
@@ -81,7 +98,8 @@ class Unsuited(InputError):
 
 def read_scenarios(names: Sequence[str | Path], ratings: str | Path | None) -> list[LoopScenario]:
     """Files, folders of them, or built-in names. `ratings` lends its converter to each."""
-    lent = read_toml(find_scenario(ratings)) if ratings else {}
+    lender = find_scenario(ratings) if ratings else None
+    lent = validated(_Ratings, read_toml(lender), lender) if lender else _Ratings()
     scenarios = []
     for name in names:
         folder = SUITE if str(name) == "suite" and not Path(name).exists() else Path(name)
@@ -101,17 +119,15 @@ def read_scenarios(names: Sequence[str | Path], ratings: str | Path | None) -> l
     return scenarios
 
 
-def _scenario(
-    path: Path, tables: dict[str, Any], lent: dict[str, Any], optional: bool
-) -> LoopScenario:
+def _scenario(path: Path, tables: dict[str, Any], lent: _Ratings, optional: bool) -> LoopScenario:
     if "hil" not in tables:
         raise InputError(
             f"{path} states no expectations. Add a table such as [hil.expect] with no_alarm = true."
         )
     file = validated(_File, tables, path)
     if file.plant == "converter":
-        for key in lent.keys() & {"converter", "sensors"}:
-            tables = {**tables, key: {**lent[key], **tables.get(key, {})}}
+        own = dict(validated(_Ratings, tables, path))
+        tables = tables | {key: table | own[key] for key, table in lent}
     scenario = LoopScenario(path, tables, file.plant, file.hil, optional)
     _check_keys(scenario)
     return scenario

@@ -22,7 +22,7 @@ class Trace:
     alarm: NDArray[np.str_]  # the device's
     action: NDArray[np.str_]  # in force on the plant
     right: Mask  # the alarm is the expected one, and due
-    wrong: Mask  # the alarm names a fault that is not there, while another is
+    wrong: Mask  # during a fault: the alarm names another, or has lapsed
     counts: Array  # instructions or cycles
     signals: Mapping[str, Array]  # by name with unit
     unaided: Mapping[str, Array]  # the same, in a run where the device's answer does not act
@@ -46,22 +46,25 @@ def check_expectations(trace: Trace, expect: Expect) -> list[Check]:
 
 def check_deadline(cost: Cost | None, max_instructions: int | None, cycles: float) -> list[Check]:
     """On a board, the worst call against the `cycles` of one sample; else against the limit."""
-    if cost is not None and cost.unit == "cycles" and cycles > 0:
-        period = f"{cycles:,.0f} cycles, one sample"
-        return [Check("deadline", period, f"{cost.max:,} cycles", cost.max <= cycles)]
-    if max_instructions is None:
-        return []
-    limit = f"{max_instructions:,} instructions"
-    if cost is None or cost.unit != "instructions":
-        return [Check("deadline", limit, "unavailable", None)]
-    return [Check("deadline", limit, f"{cost.max:,} instructions", cost.max <= max_instructions)]
+    checks = []
+    limit = f"{max_instructions:,} instructions" if max_instructions else "one sample"
+    if cost is None:
+        checks.append(Check("deadline", limit, "unavailable", None))
+    elif cost.unit == "cycles":
+        period, met = f"{cycles:,.0f} cycles, one sample", cost.max <= cycles if cycles else None
+        checks.append(Check("deadline", period, f"{cost.max:,} cycles", met))
+    elif max_instructions:
+        measured = f"{cost.max:,} instructions"
+        checks.append(Check("deadline", limit, measured, cost.max <= max_instructions))
+    return checks
 
 
 def _alarms(trace: Trace, expect: Expect) -> Iterator[Check]:
     if expect.no_alarm:
         yield _quiet("alarm", trace, np.ones(len(trace.time), dtype=bool))
-    if expect.alarm is None or expect.within_ms is None or trace.onset is None:
+    if expect.alarm is None or expect.within_ms is None:
         return
+    assert trace.onset is not None
     yield _quiet("alarm before the onset", trace, trace.time < trace.onset - 1e-9)
     wanted = f"{expect.alarm} within {expect.within_ms:g} ms"
     if trace.right.any():
@@ -74,7 +77,7 @@ def _alarms(trace: Trace, expect: Expect) -> Iterator[Check]:
         yield Check("alarm", wanted, raised, False)
     # A classifier that runs through every class would also hit the right one.
     if (wrong_ms := 1e3 * trace.wrong.sum() * np.diff(trace.time[:2]).sum()) > 0:
-        measured = f"{trace.alarm[trace.wrong][0]} for {wrong_ms:.1f} ms"
+        measured = f"{trace.alarm[trace.wrong][0] or 'none'} for {wrong_ms:.1f} ms"
         limit = f"at most {expect.within_ms:g} ms"
         yield Check("wrong alarm", limit, measured, bool(wrong_ms <= expect.within_ms))
 

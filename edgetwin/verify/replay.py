@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetwin import wire
 from edgetwin.arrays import Array, Rows
 from edgetwin.device.connection import connect
 from edgetwin.device.session import Session, Unit
-from edgetwin.errors import CheckFailed, DeviceError, InputError
+from edgetwin.errors import DeviceError, InputError
 from edgetwin.firmware_folder import Firmware, Part
 from edgetwin.progress import log, progress
 from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
@@ -94,13 +93,13 @@ def replay_firmware(
                 chosen = {name: k for k, name in enumerate(names) if only in (None, name)}
                 replay = partial(_replay_part, firmware, device, host, image)
                 results = _replay_each(replay, chosen, data)
-        except DeviceError as error:
-            if not image.altered:
-                raise
-            raise CheckFailed(
-                f"the flash of the {' and '.join(image.altered)} differs from the image, and "
-                f"then {error} Run `edgetwin flash {firmware.folder}`."
-            ) from error
+        except DeviceError:
+            image.require_intact(firmware)  # the likelier cause
+            raise
+        if device.link.retries:
+            log.info(
+                "The link lost or damaged %d frame(s), which were sent again.", device.link.retries
+            )
     return Verification(firmware, device.place, image, results, device.identity.clock_hz)
 
 
@@ -162,7 +161,7 @@ def _replay_part(
     part = firmware.parts[index]
     name, footprint = part.interface.name, part.footprint
     run = _Runner(index, part, device, host)
-    device.memory()  # paints the stack
+    device.paint_stack()
     with progress(f"Replaying the {name} on {device.place}"):
         check = import_module(f"edgetwin.verify.{part.interface.check}").check
         comparison: Comparison = check(
@@ -171,9 +170,7 @@ def _replay_part(
     counts = np.concatenate(run.counts)
     if not counts.size:
         raise InputError(f"{data or firmware.folder} holds no rows for the {name}.")
-    state_bytes, stack_bytes = device.memory()
-    if stack_bytes == wire.STACK_OVERFLOW:
-        raise DeviceError(f"the {name} overflowed the stack of {device.place}. It needs more RAM.")
+    state_bytes, stack_bytes = device.memory_used(name)
 
     verdicts = [*comparison.verdicts, Verdict("host build", "rows that differ", run.differing, 0)]
     if image.checked:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from edgetwin.errors import InputError
-from edgetwin.firmware_folder import open_firmware
+from edgetwin.errors import CheckFailed, DeviceError, InputError
+from edgetwin.firmware_folder import LOOP_RESULTS, REPORT, open_firmware
+from edgetwin.folder import check_writable, withdraw_folder, writing_folder
 from edgetwin.progress import progress
 from edgetwin.records.writing import write_table
 from edgetwin.report.junit import write_junit
@@ -37,12 +38,17 @@ def hil(
         raise InputError("--seed must not be negative.")
     opened = open_firmware(firmware)
     names = [scenarios] if isinstance(scenarios, str | Path) else scenarios
-    result = close_loop(opened, read_scenarios(names, ratings), port, seed, max_instructions)
-    folder = opened.folder / "hil" if out is None else Path(out)
-    with progress("Writing the traces and the report"):
-        write_junit(result, folder / "junit.xml")
-        plots = [_write_trace(run, folder / "traces") for run in result.runs if run.trace]
-        write_page(loop_page(result, plots), folder / "report.html")
+    folder = opened.folder / LOOP_RESULTS if out is None else Path(out)
+    check_writable(folder, "loop")
+    try:
+        result = close_loop(opened, read_scenarios(names, ratings), port, seed, max_instructions)
+    except (CheckFailed, DeviceError):  # an earlier green result must not stand
+        withdraw_folder(folder)
+        raise
+    with progress("Writing the report"), writing_folder(folder, "loop", seed=seed) as staging:
+        write_junit(result, staging / "junit.xml")
+        plots = [_write_trace(run, staging / "traces") for run in result.runs if run.trace]
+        write_page(loop_page(result, plots), staging / REPORT)
     return replace(result, folder=folder)
 
 

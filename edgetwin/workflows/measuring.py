@@ -40,9 +40,9 @@ def measure(
     assembly = assemble([component], ["00" * 32], prefix, core, port_folder, compiler)
     image = build_image(assembly.sources, core, compiler)
     with _session(core, image) as session:
-        session.memory()
+        session.paint_stack()
         outputs, counts = session.start(0, interface).step(rows)
-        ram_bytes = sum(session.memory())
+        ram_bytes = sum(session.memory_used(interface.name))
     if (footprint := image.footprints.get(interface.name)) is None:
         return Measurement(outputs, counts, 0, 0)
     ram_bytes += footprint.static_ram_bytes

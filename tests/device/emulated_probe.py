@@ -27,13 +27,13 @@ def coresight_ids(base, part, kind):
 class Chip:
     """Flash that programming can only clear bits of, its controller, and the core's debug unit."""
 
-    def __init__(self, device_id=0x419, protection=0xAA):
+    def __init__(self, device_id=0x419, protection=0xAA, serial=1):
         self.flash = bytearray(b"\xff" * FLASH_SIZE)
         self.erased, self.halts, self.stuck_bit = [], 0, None
         self.halted, self.was_reset, self.debug, self.keys = False, False, {}, []
         self.words = defaultdict(int, {0xE0042000: 0x10010000 | device_id, 0xE000ED00: 0x410FC241})
         self.words |= {CONTROLLER + 0x10: 1 << 31, CONTROLLER + 0x14: protection << 8 | 0xED}
-        self.words |= {ROM_TABLE: (SCS - ROM_TABLE) % 2**32 | 3}
+        self.words |= {0x1FFF7A10: serial, ROM_TABLE: (SCS - ROM_TABLE) % 2**32 | 3}
         self.words |= coresight_ids(ROM_TABLE, 0x4C4, 1) | coresight_ids(SCS, 0x00C, 14)
         self.core = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         self.core.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M4)

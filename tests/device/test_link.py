@@ -15,7 +15,10 @@ class NoisyLine:
     def __init__(self, line, chance, seed):
         self.line, self.chance, self.rng = line, chance, np.random.default_rng(seed)
 
+    carried = 0
+
     def spoil(self, data):
+        self.carried += len(data)
         data = bytearray(data)
         for at in np.flatnonzero(self.rng.random(len(data)) < self.chance)[::-1]:
             kinds = [b"", data[at : at + 1] * 2, bytes([self.rng.integers(256)])]
@@ -55,8 +58,9 @@ def test_a_noisy_line_gives_the_clean_result_and_steps_each_row_once(width, rows
 @pytest.mark.parametrize("width", [1, 6, 31, 32, 65, 160])
 def test_at_least_four_fifths_of_the_line_is_payload(width):
     component = summer(width)
-    session, _ = run(emulator_with(component), component, np.ones((2000, width)))
-    assert session.payload_bytes >= 0.8 * session.link.line_bytes
+    line = NoisyLine(emulator_with(component), 0, 0)
+    run(line, component, np.ones((2000, width)))
+    assert 2000 * (4 * width + 4 * width + 4) >= 0.8 * line.carried  # inputs, outputs and the count
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,17 @@ def test_restore_leaves_alone_firmware_that_was_flashed_since(cli, plug, export)
     assert chip.flash == newer
 
 
+def test_boards_that_share_a_probe_each_get_their_own_firmware_back(cli, plug, export):
+    (probe,) = plug(Chip())
+    chips, firmware = [Chip(serial=1), Chip(serial=2)], export()
+    for probe.chip, mark in zip(chips, (b"first", b"other"), strict=True):
+        probe.chip.flash[:5] = mark
+        cli("flash", firmware)
+    for probe.chip in chips:
+        cli("flash", firmware, "--restore")
+    assert [chip.flash[:5] for chip in chips] == [b"first", b"other"]
+
+
 def test_a_flash_offset_leaves_the_bootloader_alone(cli, plug, export):
     plug(chip := Chip())
     bootloader = bytes(chip.flash[:0x8000])

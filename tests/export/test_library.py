@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from unicorn import UC_HOOK_CODE
 from unicorn.arm_const import UC_ARM_REG_SP
 
-from edgetwin import api, wire
+from edgetwin import api
 from edgetwin.device.emulator import Emulator
 from edgetwin.device.host_process import host_line
 from edgetwin.device.location import emulated_flash
@@ -201,10 +201,9 @@ def test_the_reported_stack_is_the_emulators_lowest_stack_pointer(exports):
                 depths, part.footprint.start, part.footprint.stop - 1,
             )  # fmt: skip
             session = Session(emulator, "m4", None)
-            session.memory()
+            session.paint_stack()
             session.start(index, part.interface).step(hostile_rows(part.interface, 8, 0))
-            stack, traced = session.memory()[1], max(depths) - min(depths)
-            assert stack != wire.STACK_OVERFLOW
+            stack, traced = session.memory_used("it")[1], max(depths) - min(depths)
             assert traced <= stack <= traced + 48, part.interface.name  # the caller's own pushes
 
 

@@ -34,8 +34,8 @@ def test_the_plant_parts_from_the_unaided_run_only_once_the_action_is_due(
     cli, flashed, demo, tmp_path, delay_ms
 ):
     (tmp_path / "s.toml").write_text(SAG.replace("delay_ms = 0.4", f"delay_ms = {delay_ms}"))
-    cli("hil", flashed(demo / "classifier"), tmp_path / "s.toml", "--out", tmp_path)
-    trace = pd.read_csv(tmp_path / "traces" / "s.csv")
+    cli("hil", flashed(demo / "classifier"), tmp_path / "s.toml", "--out", tmp_path / "out")
+    trace = pd.read_csv(tmp_path / "out" / "traces" / "s.csv")
     alarm = trace["t"][trace["alarm"].notna()].min()
     parted = trace["t"][trace["current (pu)"] != trace["unaided current (pu)"]].min()
     assert 0 < parted - alarm - delay_ms / 1e3 < 0.5e-3
@@ -59,6 +59,7 @@ def test_a_missed_deadline_fails_and_an_absent_counter_is_not_zero(cli, flashed,
     result = cli("hil", flashed(demo / "classifier"), tmp_path / "s.toml", "--json", status=1).json
     assert failed(result) == {"deadline"}
     on_host = cli("hil", flashed(demo / "classifier", target="host"), tmp_path / "s.toml").out
+    cli("hil", tmp_path / "firmware", tmp_path / "s.toml", "--max-instructions", 1, status=2)
     assert "unavailable" in on_host and "1 deadline(s) not checked" in on_host
 
 
@@ -75,8 +76,8 @@ def test_the_filters_alarm_acts_on_a_grid(cli, flashed, tmp_path):
     (tmp_path / network.name).write_text(network.read_text())
     cli("simulate", tmp_path / "a.toml", "--out", record := tmp_path / "a.csv")
     cli("identify", record, "--network", network, "--method", "ode", "--out", tmp_path / "a")
-    cli("hil", flashed(tmp_path / "a"), "system_a_inertia_step", "--out", tmp_path)
-    trace = pd.read_csv(tmp_path / "traces" / "system_a_inertia_step.csv")
+    cli("hil", flashed(tmp_path / "a"), "system_a_inertia_step", "--out", tmp_path / "out")
+    trace = pd.read_csv(tmp_path / "out" / "traces" / "system_a_inertia_step.csv")
     difference = np.abs(trace["speed 1 (rad/s)"] - trace["unaided speed 1 (rad/s)"])
     assert difference[trace["action"].isna()].max() < 1e-3 < 0.05 < difference.max()
 
@@ -94,12 +95,13 @@ def test_a_short_run_passes_on_the_f429_image_in_qemu(cli, flashed, demo):
     [
         ("within_ms", "within", "unknown key 'within'. Did you mean 'within_ms'?"),
         ('alarm = "single_phase_sag"', 'alarm = "single_sag"', "Did you mean 'single_phase_sag'?"),
+        ("start = 0.06", "start = 0.19999", "no fault or change falls in its run"),
         ("peak_current", "inertia_percent", "`inertia_percent` means nothing"),
         ("[hil]", "[converter]\nfrequency = 60\n[hil]", "knows 50 Hz"),
         (SAG[SAG.index("alarm =") :], "", "at least one expectation"),
         (SAG[SAG.index("[hil]") :], "", "states no expectations"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_scenario_that_could_not_mean_what_it_says_is_refused(
     cli, flashed, demo, tmp_path, old, new, message

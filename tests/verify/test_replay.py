@@ -37,6 +37,7 @@ def test_a_stale_image_is_refused_until_it_is_flashed_again(
         cli("export", model, "--target", target, "--out", firmware, *options)
         error = cli("verify", firmware, status=1).err
         assert "stale" in error and cause in error
+        assert "FAILED: stale" in (firmware / "report.html").read_text()
         cli("flash", firmware)
         cli("verify", firmware)
 
