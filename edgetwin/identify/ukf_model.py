@@ -78,7 +78,7 @@ class Model:
     @cached_property
     def strength(self) -> Array:
         """(lines,): each line's greatest slope of power against angle."""
-        return np.hypot(self.swing.split(self.scale)[2], self.swing.g)
+        return np.asarray(np.hypot(self.swing.split(self.scale)[2], self.swing.g))
 
     @cached_property
     def coupling(self) -> Array:

@@ -29,9 +29,9 @@ from edgetwin.verify.ukf_forecast import derived_verdicts
 REFERENCE = "float64 UKF"
 STARTS = (None, 2.0, 0.5)  # see `relearn` in the filter's header
 STATUS_TOLERANCE = 0.02  # share of the frames: a threshold may be crossed one frame apart
-# By process model: for the last frame's parameters, as a share of each; and for every frame, as a
-# share of the reference's own uncertainty. The predictor's 16 bits set its looser ones.
-TOLERANCES = {"rk4": (1e-3, 0.2), "predictor": (1e-2, 0.5)}
+# By process model: for the last frame's parameters, as a share of each; then for each of `_errors`.
+# The predictor's 16 bits set its looser ones.
+TOLERANCES = {"rk4": (1e-3, 0.1, 0.1, 0.2, 0.2), "predictor": (1e-2, 0.5, 0.5, 0.5, 0.5)}
 VAGUE = 20  # a parameter counts as no smaller than this many of its standard deviations
 WIDEST_STD = 4  # times a parameter's scale; the device's format ends not far above
 
@@ -64,12 +64,13 @@ def check(replay: Replay) -> Comparison:
     judged = np.concatenate([run.comparable for run in runs])
     errors = {name: error[judged] for name, error in _errors(setup, device, reference).items()}
     differing = (device.status ^ reference.status)[judged] & ~Status.SATURATED.value
-    at_end, in_frame = TOLERANCES[setup.process_model]
+    at_end, *in_frame = TOLERANCES[setup.process_model]
+    kinds = list(zip(errors.items(), in_frame, strict=True))
     end_error, first = max(_error_at_end(setup, run) for run in runs), runs[0]
     sound = (first.device.status | first.forecast_status) & (Status.SATURATED | Status.WAITING) == 0
     verdicts = (
         Verdict(REFERENCE, "final parameters, share", end_error, at_end),
-        *(Verdict(REFERENCE, name, float(e.max()), in_frame) for name, e in errors.items()),
+        *(Verdict(REFERENCE, name, float(e.max()), most) for (name, e), most in kinds),
         Verdict(REFERENCE, "status words, share", float(np.mean(differing > 0)), STATUS_TOLERANCE),
         *derived_verdicts(setup, predictor, first.device, first.forecast, record.power, sound),
     )
@@ -80,7 +81,7 @@ def check(replay: Replay) -> Comparison:
     }
     return Comparison(
         verdicts,
-        int(np.count_nonzero(np.max(list(errors.values()), axis=0) > in_frame)),
+        int(np.count_nonzero(np.any([error > most for (_, error), most in kinds], axis=0))),
         _columns(setup),
         _table(first.device),
         _table(first.reference),
