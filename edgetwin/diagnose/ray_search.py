@@ -1,4 +1,4 @@
-"""A search's trials through Ray Tune, which places them, retries them and stops them by ASHA.
+"""A search's trials through Ray Tune, which places them and stops them by ASHA.
 
 The rows reach each node once, through Ray's object store. Curves and trees come back inside the
 results, so no disk is shared, and the driver's journal has each trial as soon as it ends.
@@ -6,6 +6,7 @@ results, so no disk is shared, and the driver's journal has each trial as soon a
 
 import asyncio
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -69,16 +70,23 @@ class _Worker(tune.Trainable):  # type: ignore[misc]
 
 
 class _Proposer(Searcher):  # type: ignore[misc]
-    """Lets Tune draw from a `Search`."""
+    """Lets Tune draw from a `Search`, and hands out again a trial that has failed.
+
+    Tune's own retries miss a trial that was given to a dead worker before it could start.
+    """
 
     def __init__(self, search: Search) -> None:
         super().__init__(metric="merit", mode="max")
         self._search = search
         self._proposals: dict[str, Proposal] = {}
-        self._working = False
+        self._again: list[Proposal] = []
+        self._failures: Counter[Proposal] = Counter()
+        self._working = self.gave_up = False
 
     def suggest(self, trial_id: str) -> dict[str, object] | str | None:
-        if (proposal := self._search.propose()) is None:
+        if self.gave_up:
+            return str(Searcher.FINISHED)
+        if (proposal := self._again.pop() if self._again else self._search.propose()) is None:
             return None if self._search.running else str(Searcher.FINISHED)
         self._proposals[trial_id] = proposal
         return {key: getattr(proposal, key) for key in ("settings", "features", "may_prune")}
@@ -89,12 +97,15 @@ class _Proposer(Searcher):  # type: ignore[misc]
             self._search.start_clock()
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        proposal = self._proposals.pop(trial_id)
         if error or not result:
-            return  # Tune ends the search, and raises the error
-        proposal, report = (
-            self._proposals.pop(trial_id),
-            _Report.model_validate_json(result["report"]),
-        )
+            self._failures[proposal] += 1
+            self.gave_up |= self._failures[proposal] > RETRIES
+            self._again.append(proposal)
+            if not self.gave_up:
+                log.warning("A trial failed on Ray or lost its node, and starts again.")
+            return
+        report = _Report.model_validate_json(result["report"])
         for point in report.curve:
             proposal.asked.report(point.merit, point.step)
         booster = Booster(model_str=report.trees) if report.trees else None
@@ -104,15 +115,11 @@ class _Proposer(Searcher):  # type: ignore[misc]
         """The journal is what resumes a search."""
 
 
-class _Failures(tune.Callback):  # type: ignore[misc]
-    """Tells of a trial that is retried, and ends the search when one has failed all its retries."""
-
-    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        log.warning("A trial failed on Ray or lost its node, and starts again.")
+class _LastError(tune.Callback):  # type: ignore[misc]
+    cause = "its worker died"
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        cause = str(trial.get_error() or "its worker died").strip().splitlines()[-1]
-        raise _stopped(f"A trial failed {RETRIES + 1} times on Ray: {cause}")
+        self.cause = str(trial.get_error() or self.cause).strip().splitlines()[-1]
 
 
 def _gate(workers: int) -> Any:
@@ -144,23 +151,26 @@ def run_on_ray(search: Search, folder: Path) -> None:
     if search.effort.trials:
         workers = min(workers, search.effort.trials - len(search.trials))
     queue = environment(TUNE_MAX_PENDING_TRIALS_PG=str(max(workers, 1)))
+    proposer, last_error = _Proposer(search), _LastError()
     stopping = {"grace_period": FIRST_RUNG, "reduction_factor": REDUCTION, "max_t": 2 * STEPS - 1}
     with queue, warnings.catch_warnings(action="ignore"):
         try:
             tune.run(
                 tune.with_parameters(_Worker, objective=search.objective, gate=_gate(workers)),
-                search_alg=_Proposer(search),
+                search_alg=proposer,
                 scheduler=ASHAScheduler("rung", "merit", "max", **stopping),
-                callbacks=[_Failures()],
+                callbacks=[last_error],
                 num_samples=-1,
                 time_budget_s=max(left, 0) + OVERTIME,
-                max_failures=RETRIES,
+                raise_on_failed_trial=False,
                 reuse_actors=True,
                 storage_path=str(folder),
                 verbose=0,
             )
         except (tune.TuneError, ray.exceptions.RayError) as error:
             raise _stopped(f"Ray stopped: {str(error).strip().splitlines()[-1]}") from error
+    if proposer.gave_up:
+        raise _stopped(f"A trial failed {RETRIES + 1} times on Ray: {last_error.cause}")
     if search.running and not search.trials:
         raise _stopped("No trial ended on Ray within the budget")
 
