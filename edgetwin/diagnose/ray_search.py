@@ -55,7 +55,10 @@ class _Worker(tune.Trainable):  # type: ignore[misc]
         return True
 
     def step(self) -> dict[str, object]:
-        return next(self._results)
+        try:
+            return next(self._results)
+        except Exception as error:  # Tune would keep its text from the searcher
+            return {"merit": 0.0, "rung": 0, "failure": repr(error), "done": True}
 
     def _grow(self, config: dict[str, Any]) -> Iterator[dict[str, object]]:
         report, merit = _Report(node=ray.get_runtime_context().get_node_id()), 0.0
@@ -81,7 +84,8 @@ class _Proposer(Searcher):  # type: ignore[misc]
         self._proposals: dict[str, Proposal] = {}
         self._again: list[Proposal] = []
         self._failures: Counter[Proposal] = Counter()
-        self._working = self.gave_up = False
+        self._working = False
+        self.gave_up: str | None = None  # why a trial failed its last retry
 
     def suggest(self, trial_id: str) -> dict[str, object] | str | None:
         if self.gave_up:
@@ -98,11 +102,12 @@ class _Proposer(Searcher):  # type: ignore[misc]
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         proposal = self._proposals.pop(trial_id)
-        if error or not result:
+        if failure := "its worker died" if error or not result else result.get("failure"):
             self._failures[proposal] += 1
-            self.gave_up |= self._failures[proposal] > RETRIES
-            self._again.append(proposal)
-            if not self.gave_up:
+            if self._failures[proposal] > RETRIES:
+                self.gave_up = failure
+            else:
+                self._again.append(proposal)
                 log.warning("A trial failed on Ray or lost its node, and starts again.")
             return
         report = _Report.model_validate_json(result["report"])
@@ -113,13 +118,6 @@ class _Proposer(Searcher):  # type: ignore[misc]
 
     def save(self, checkpoint_path: str) -> None:
         """The journal is what resumes a search."""
-
-
-class _LastError(tune.Callback):  # type: ignore[misc]
-    cause = "its worker died"
-
-    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.cause = str(trial.get_error() or self.cause).strip().splitlines()[-1]
 
 
 def _gate(workers: int) -> Any:
@@ -151,7 +149,7 @@ def run_on_ray(search: Search, folder: Path) -> None:
     if search.effort.trials:
         workers = min(workers, search.effort.trials - len(search.trials))
     queue = environment(TUNE_MAX_PENDING_TRIALS_PG=str(max(workers, 1)))
-    proposer, last_error = _Proposer(search), _LastError()
+    proposer = _Proposer(search)
     stopping = {"grace_period": FIRST_RUNG, "reduction_factor": REDUCTION, "max_t": 2 * STEPS - 1}
     with queue, warnings.catch_warnings(action="ignore"):
         try:
@@ -159,7 +157,6 @@ def run_on_ray(search: Search, folder: Path) -> None:
                 tune.with_parameters(_Worker, objective=search.objective, gate=_gate(workers)),
                 search_alg=proposer,
                 scheduler=ASHAScheduler("rung", "merit", "max", **stopping),
-                callbacks=[last_error],
                 num_samples=-1,
                 time_budget_s=max(left, 0) + OVERTIME,
                 raise_on_failed_trial=False,
@@ -170,7 +167,7 @@ def run_on_ray(search: Search, folder: Path) -> None:
         except (tune.TuneError, ray.exceptions.RayError) as error:
             raise _stopped(f"Ray stopped: {str(error).strip().splitlines()[-1]}") from error
     if proposer.gave_up:
-        raise _stopped(f"A trial failed {RETRIES + 1} times on Ray: {last_error.cause}")
+        raise _stopped(f"A trial failed {RETRIES + 1} times on Ray: {proposer.gave_up}")
     if search.running and not search.trials:
         raise _stopped("No trial ended on Ray within the budget")
 

@@ -5,8 +5,10 @@ from edgetwin.diagnose.boosting import CROSS_ENTROPY, first_settings
 from edgetwin.diagnose.cost import Cost, Estimator
 from edgetwin.diagnose.journal import Journal
 from edgetwin.diagnose.objective import Objective
+from edgetwin.diagnose.ray_cluster import ray_runner
 from edgetwin.diagnose.search import Effort, Search, attempt, run_here
-from tests.searches import blobs
+from edgetwin.errors import CheckFailed
+from tests.searches import blobs, needs_extra
 
 SENSING = Sensing(channels=tuple(Channel(column=name, role="plain") for name in "wxyz"))
 
@@ -45,3 +47,13 @@ def test_trials_that_end_out_of_order_keep_to_their_number_and_their_stages(sear
     sizes = [len(features) for _, features in sorted(stages)]
     assert [stage for stage, _ in sorted(stages)] == list(range(len(stages)))
     assert sizes == sorted(set(sizes), reverse=True)
+
+
+@pytest.mark.slow
+@needs_extra("ray")
+def test_a_trial_that_always_fails_on_ray_ends_the_search_with_its_cause(searching):
+    import ray
+
+    with pytest.raises(CheckFailed, match=r"failed 4 times on Ray: .*num_leaves"):
+        ray_runner("local")(searching(1, {"num_leaves": 1}))
+    assert not ray.is_initialized()
