@@ -83,6 +83,7 @@ def _run(address: str, search: Search) -> None:
 def _connected(address: str, on_loopback: bool, folder: Path) -> Iterator[None]:
     import ray
     from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader
 
     if ray.is_initialized():
         raise InputError("This process is already connected to Ray. Call ray.shutdown() first.")
@@ -105,4 +106,5 @@ def _connected(address: str, on_loopback: bool, folder: Path) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+        AuthenticationTokenLoader.instance().reset_cache()  # the next cluster has its own token
         ray_constants.ENABLE_RAY_CLUSTER = allowed

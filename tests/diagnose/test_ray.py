@@ -47,6 +47,15 @@ def test_a_local_search_prunes_and_touches_nothing_but_loopback(tmp_path):
     assert {trial["pruned"] for trial in trials} == {True, False}
 
 
+@pytest.mark.slow
+@with_ray
+def test_compare_starts_a_local_ray_for_each_search(cli, tmp_path):
+    words = "--families", "lightgbm,lightgbm-focal", "--budget", 1, "--out", tmp_path / "c"
+    cli("compare", log_of_faults(tmp_path), *BY_RUN, *words, "--ray")
+    for name in ("lightgbm", "lightgbm-focal"):
+        assert lines_of(tmp_path / "c" / name / "trials.jsonl")[0]["node"]
+
+
 def training(folder, *words):
     """A running `train`, and a function that gives the trials which it has finished."""
     command = command_line("train", log_of_faults(folder), *BY_RUN, "--out", folder / "m", *words)
