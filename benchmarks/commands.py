@@ -1,4 +1,4 @@
-"""Wall time and peak memory of every command, on a usual input and on one ten times the size.
+"""CPU time and peak memory of every command, on a usual input and on one ten times the size.
 
 With --api, the same through `edgetwin.api`, in a process that has already made the call once.
 """
@@ -10,23 +10,22 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import time
+import tomllib
+from importlib.resources import files
 from pathlib import Path
 
 import tomli_w
 
 from edgetwin.cli.output import print_table
-from edgetwin.settings import read_toml
-from edgetwin.sim.simulation import find_scenario
 
 WARM = """
 import contextlib, io, sys, time
 from edgetwin.cli.main import main
 for _ in range(2):
-    start = time.perf_counter()
+    start = time.process_time()
     with contextlib.redirect_stdout(io.StringIO()):
         main(sys.argv[1:], standalone_mode=False)
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 COMMANDS = (
     "--help",
@@ -47,38 +46,43 @@ COMMANDS = (
 )
 
 
+def built_in(name: str) -> dict:
+    """Without edgetwin's reader: a child process inherits this one's peak memory."""
+    return tomllib.loads((files("edgetwin.scenarios") / f"{name}.toml").read_text())
+
+
 def write_inputs(folder: Path, scale: int) -> None:
     """4 s of system A at 50 frames/s, 60 runs of the twin, and 1 s in the loop; times `scale`."""
-    grid = read_toml(find_scenario("system_a"))
+    grid = built_in("system_a")
     steps = [{"time": 2.0 * k, "power": {"1": 0.1 + 0.1 * (k % 2)}} for k in range(1, 2 * scale)]
     grid |= {"network": "network.toml", "duration": 4.0 * scale, "rate": 50, "event": steps}
-    files = {
-        "network.toml": read_toml(find_scenario("system_a").with_stem("system_a_network")),
+    network = built_in("system_a_network")
+    network["bus"][0]["power"], grid["power"] = "p_1", {"1": 0.1}
+    inputs = {
+        "network.toml": network,
         "grid.toml": grid | {"noise": {"angle": 2e-4, "speed": 5e-4}},
-        "converter.toml": read_toml(find_scenario("converter_double")) | {"runs": 60 * scale},
+        "converter.toml": built_in("converter_double") | {"runs": 60 * scale},
         "loop.toml": {
             "plant": "converter",
             "duration": scale,
             "hil": {"expect": {"peak_current": 2}},
         },
     }
-    for name, tables in files.items():
+    for name, tables in inputs.items():
         (folder / name).write_text(tomli_w.dumps(tables))
 
 
 def timed(words: list[str], folder: Path) -> tuple[float, float, str]:
-    """Seconds, peak MB and standard output of one Python process."""
+    """CPU seconds, peak MB and standard output of one Python process."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, *words], cwd=folder, stdout=output, stderr=errors
         )
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
         output.seek(0), errors.seek(0)
         if status:
             raise SystemExit(f"{shlex.join(words)} failed:\n{errors.read()}")
-        return seconds, usage.ru_maxrss / 1024, output.read()
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read()
 
 
 def main() -> None:

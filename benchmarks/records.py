@@ -1,4 +1,4 @@
-"""Time and peak memory of the reader: a ten-million-row CSV beside pandas, and every format's growth."""
+"""The reader's time and memory: a ten-million-row CSV beside pandas, and each format's growth."""
 
 import subprocess
 import sys
@@ -20,7 +20,8 @@ PROBE = """
 import sys, time, pathlib, re, pandas
 from edgetwin.records.reading import read_recording
 def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) * 1024
 before, start = peak(), time.process_time()
 {"pandas": pandas.read_csv, "edgetwin": read_recording}[sys.argv[1]](pathlib.Path(sys.argv[2]))
 print(time.process_time() - start, peak() - before)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from edgetwin.arrays import Array
 from edgetwin.errors import InputError
@@ -76,6 +75,8 @@ def _unwrapped(time: Array, angle: Array) -> Array:
     across missing frames slips the rest of the trace by a turn."""
     if len(angle) < 3 or np.abs(np.diff(angle)).max() < np.pi:
         return angle
+    from scipy.ndimage import median_filter  # slow to import, and seldom needed
+
     turns = np.angle(np.exp(1j * np.diff(angle)))
     rate = median_filter(turns / np.diff(time), 9, mode="mirror")
     drift = np.append(0, np.cumsum(rate * np.diff(time)))

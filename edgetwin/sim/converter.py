@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from edgetwin.arrays import Array, IntArray
 from edgetwin.classifier_model import Classes
@@ -168,7 +169,8 @@ def simulate_converter(tables: Mapping[str, Any], path: Path, seed: int) -> Reco
     samples = -(-first.steps // first.log_every)
     values = np.empty((len(columns), first.runs, samples))
     faults = np.empty((first.runs, samples), np.int8)
-    with progress("Simulating", total=first.runs) as tick:
+    # The circuit's matrices are small, so the BLAS's threads would only spin.
+    with progress("Simulating", total=first.runs) as tick, threadpool_limits(1):
         for run in range(first.runs):
             try:
                 twin = ConverterTwin(draw_scenario(tables, path, seed, run), seed, run)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from edgetwin.device.connection import connect
 from edgetwin.device.session import Session
@@ -64,7 +65,7 @@ def close_loop(
 ) -> LoopTest:
     """`max_instructions`, if given, replaces each scenario's own."""
     runs = []
-    with connect(firmware, port) as device:
+    with connect(firmware, port) as device, threadpool_limits(1):  # the plants' matrices are small
         check_image(firmware, device, on_port=port is not None).require_intact(firmware)
         if max_instructions and not (device.counter and device.counter.unit == "instructions"):
             raise InputError(
