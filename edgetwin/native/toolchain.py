@@ -53,7 +53,6 @@ class Compiler:
             "-O2",
             "-nostartfiles",
             "-Wl,--gc-sections",
-            "-Wl,-S",  # the helpers' debug data holds the builder's paths
             f"-Wl,-e,{entry}",
             "-T",
             "link.ld",
