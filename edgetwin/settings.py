@@ -2,9 +2,16 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from edgetwin.errors import InputError, suggestion
 
@@ -24,6 +31,21 @@ class Settings(BaseModel):
             if key not in known:
                 raise ValueError(f"unknown key {key!r}. {suggestion(key, known)}")
         return table
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keyword_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str):
+            return value
+        keywords = _keywords(cls.model_fields[str(info.field_name)].annotation)
+        return next((word for word in keywords if word.casefold() == value.casefold()), value)
+
+
+def _keywords(annotation: object) -> list[str]:
+    """The strings that a `Literal`, or a union of them, allows."""
+    if isinstance(annotation, str):
+        return [annotation]
+    return [word for part in get_args(annotation) for word in _keywords(part)]
 
 
 S = TypeVar("S", bound=BaseModel)

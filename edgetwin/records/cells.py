@@ -85,7 +85,8 @@ def _as_numbers(texts: pd.Series, decimal: Decimal) -> pd.Series:
     if not (grouped & ~texts.str.fullmatch(_EITHER_WAY.pattern)).any():
         grouped &= False  # nothing shows that this column groups its thousands
     texts = texts.mask(grouped, texts.str.replace(rf"[{other} ']", "", regex=True))
-    texts = texts.mask(texts.str.contains(other, regex=False)).str.replace(decimal, ".")
+    doubtful = texts.str.contains(other, regex=False) & texts.str.fullmatch(_EITHER_WAY.pattern)
+    texts = texts.mask(doubtful).str.replace(",", ".")  # 0,5 among points is still a half
     return pd.to_numeric(texts, errors="coerce").astype(np.float64)
 
 

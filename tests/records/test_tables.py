@@ -17,6 +17,7 @@ FORMS = {
     "clean": CLEAN,
     "semicolons and decimal commas": "t;v_a;label\n0;1,5;normal\n0,001;-2;None\n0,002;1.234,5;normal",
     "quoted decimal commas": 't,v_a,label\n0,"1,5",normal\n"0,001",-2,None\n"0,002","1234,5",normal',
+    "both decimal marks": "t;v_a;label\n0;1,5;normal\n0,001;-2;None\n2.0e-3;1234.5;normal",
     "tabs": CLEAN.replace(",", "\t"),
     "aligned by spaces": "# " + CLEAN.replace(",", "   "),
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -84,7 +85,7 @@ def test_settings_beside_the_data_are_not_channels(tmp_path):
     [
         ("title\n\nt,v_a\n0,1\n\n1,oops\n2,3\n", r"line 6 of .*'v_a' holds 'oops'"),
         ("t,v_a\n0,oops\n1,2\n2,3\n", r"line 2 of .*'oops'"),
-        ("t;v_a\n0;1,5\n1;2.25\n2;3,5\n", r"line 3 of .*decimal mark"),
+        ("t;v_a\n0;1,5\n1;2.250\n2;3,5\n", r"line 3 of .*decimal mark"),
         ("t;v_a;x\n0;1.234;0,5\n1;2.250;0,25\n", r"line 2 of .*decimal mark"),
         ("t,v_a,w,x\n0,Bad,Bad,Bad\n1,2,2,2\n2,3,3,3\n", r"line 2 of .*'Bad'"),
         ("Time (cycles),v_a\n0,1\n1,2\n", "is in cycles, where s is needed"),
