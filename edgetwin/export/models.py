@@ -63,10 +63,11 @@ def _compile_folder(folder: Path, options: Options) -> list[Component]:
 
         return [compile_classifier(folder, options)]
     if kind == "identified":
-        from edgetwin.export.networks.component import compile_identified_network
+        from edgetwin.export.networks.component import compile_trajectory
+        from edgetwin.export.predictor import compile_predictor_network
         from edgetwin.export.ukf import compile_ukf
 
-        network = compile_identified_network(folder, options)
+        network = compile_predictor_network(folder, options) or compile_trajectory(folder, options)
         return [*([network] if network else []), compile_ukf(folder, options)]
     if kind == "comparison":
         raise InputError(f"{folder} is a comparison. Give one of the model folders in it.")

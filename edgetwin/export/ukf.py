@@ -4,7 +4,7 @@ from pathlib import Path
 
 from edgetwin.component import Component, Harness, Interface, Options
 from edgetwin.errors import InputError
-from edgetwin.export.ukf_constants import Constants
+from edgetwin.export.ukf_constants import SWING_RUNTIME, Constants
 from edgetwin.export.ukf_formats import Formats
 from edgetwin.export.ukf_predictor import compile_predictor
 from edgetwin.filter_setup import FilterSetup, Status, read_filter_setup
@@ -14,8 +14,7 @@ from edgetwin.network import Bus
 
 MOST_STEPS = 8192  # that one frame may need; eight times what a usual frame does
 
-
-_PARTS = ("tables", "matrix", "swing", "motion", "points", "predict", "correct", "step", "forecast")
+_PARTS = ("matrix", "motion", "points", "leaps", "predict", "correct", "step", "forecast")
 _MEANINGS = {
     Status.WAITING: "no frame has held a measurement yet",
     Status.RESTARTED: "angles and speeds were taken afresh from this frame",
@@ -43,26 +42,17 @@ def compile_filter(setup: FilterSetup, folder: Path, options: Options) -> Compon
         )
     formats = Formats.choose(setup)
     constants = Constants(setup, formats)
-    sizes, trained = constants.sizes(), read_predictor(folder, setup)
+    trained = read_predictor(folder, setup)
     predictor = trained and compile_predictor(trained, formats, f"{options.prefix}_ukf_layers")
-    values = {
-        "prefix": options.prefix,
-        "optimize": options.optimize,
-        "loops": {"UNROLLED": max(sizes["STATES"], sizes["LINES"]), "UNROLLED_ROWS": sizes["ROWS"]},
-        "setup": setup,
-        "formats": formats,
+    values = constants.template_values(options) | {
         "flags": _MEANINGS.items(),
-        "ticks": {name: constants.ticks(getattr(setup, name)) for name in ("period", "horizon")},
         "longest_horizon": constants.longest_horizon,
-        "sizes": sizes,
-        "constants": constants.constants(),
-        "tables": constants.tables(),
         "parameter_drift": constants.parameter_drift(),
         "start_factor": constants.start_factor(),
         "reads": [_reads(bus) for bus in setup.network.moving],
         "predictor": predictor,
     }
-    files = runtime("et_fixed.h", "et_hints.h", *(f"et_ukf_{part}.h" for part in _PARTS))
+    files = runtime(*SWING_RUNTIME, *(f"et_ukf_{part}.h" for part in _PARTS))
     files |= {f"{options.prefix}_ukf.{kind}": render(f"ukf.{kind}.j2", **values) for kind in "hc"}
     files |= predictor.files if predictor else {}
     interface = Interface(

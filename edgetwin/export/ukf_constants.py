@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from edgetwin.arrays import IntArray
+from edgetwin.component import Options
 from edgetwin.export.ukf_formats import (
     COORDINATE_BITS,
     PER_RADIAN,
@@ -28,6 +29,13 @@ from edgetwin.identify.ukf_tracker import (
 
 Row: TypeAlias = list["int | Row"]  # an initialiser in C
 
+SWING_RUNTIME = (
+    "et_fixed.h",
+    "et_hints.h",
+    "et_ukf_tables.h",
+    "et_ukf_arithmetic.h",
+    "et_ukf_swing.h",
+)
 ONE = 2.0**COORDINATE_BITS
 TABLED_COORDINATE = 16  # a bus's factors are tabled for this, which no coordinate reaches
 
@@ -108,6 +116,29 @@ class Constants:
             "buses": [self._bus(k) for k in range(model.buses)],
             "lines": [self._line(k) for k in range(len(model.swing.a))] or [[0, 0, 0, 0]],
             "cubics": [_integers(*row) for row in cubics],
+        }
+
+    def per_scale(self) -> list[Row]:
+        """From a parameter in its format to its ratio to its scale. Any int32 gives an int32."""
+        units = np.ldexp(self.model.scale, self.formats.parameter_bits)
+        return [_factor(ONE / unit) for unit in units]
+
+    def template_values(self, options: Options) -> dict[str, object]:
+        """What the filter's templates and the predictor's both read."""
+        sizes = self.sizes()
+        loops = {"UNROLLED": max(sizes["STATES"], sizes["LINES"]), "UNROLLED_ROWS": sizes["ROWS"]}
+        return {
+            "prefix": options.prefix,
+            "optimize": options.optimize,
+            "loops": loops,
+            "setup": self.setup,
+            "formats": self.formats,
+            "ticks": {
+                name: self.ticks(getattr(self.setup, name)) for name in ("period", "horizon")
+            },
+            "sizes": sizes,
+            "constants": self.constants(),
+            "tables": self.tables(),
         }
 
     def start_factor(self) -> list[int]:

@@ -97,11 +97,11 @@ def encode_frames(interface: Interface, frames: Measurements, since: float | Non
     rows = np.zeros(len(frames.time), interface.input_dtype)
     elapsed = np.diff(frames.time, prepend=frames.time[0] if since is None else since)
     rows["elapsed"][:, 0] = np.clip(np.rint(np.ldexp(elapsed, formats.tick_bits)), 0, 2**32 - 1)
-    rows["angle"] = np.rint(np.nan_to_num(frames.angle) * PER_RADIAN) % 2**32
-    rows["speed"] = _integers(np.nan_to_num(frames.speed), formats.speed_bits)
-    rows["setpoint"] = _integers(frames.setpoint, formats.power_bits)
+    rows["angle"] = to_turns(np.nan_to_num(frames.angle))
+    rows["speed"] = to_fixed(np.nan_to_num(frames.speed), formats.speed_bits)
+    rows["setpoint"] = to_fixed(frames.setpoint, formats.power_bits)
     if formats.metered:
-        rows["metered"] = _integers(frames.metered, formats.power_bits)
+        rows["metered"] = to_fixed(frames.metered, formats.power_bits)
     rows["missing"] = np.isnan(frames.angle) + 2 * np.isnan(frames.speed)
     return rows
 
@@ -110,26 +110,37 @@ def decode_track(interface: Interface, rows: Rows) -> Track:
     """The filter's output rows in real units."""
     formats = Formats.of(interface)
     return Track(
-        angle=rows["tracked_angle"].astype(np.int32) / PER_RADIAN,
-        speed=_reals(rows["tracked_speed"], formats.speed_bits),
-        rocof=_reals(rows["rocof"], formats.rocof_bits)[:, list(formats.machines)],
-        parameters=_reals(rows["parameter"], formats.parameter_bits),
-        std=_reals(rows["deviation"], formats.parameter_bits),
+        angle=from_turns(rows["tracked_angle"]),
+        speed=from_fixed(rows["tracked_speed"], formats.speed_bits),
+        rocof=from_fixed(rows["rocof"], formats.rocof_bits)[:, list(formats.machines)],
+        parameters=from_fixed(rows["parameter"], formats.parameter_bits),
+        std=from_fixed(rows["deviation"], formats.parameter_bits),
         status=rows["status"][:, 0].astype(int),
     )
 
 
 def decode_forecast(interface: Interface, rows: Rows) -> tuple[Array, IntArray]:
     """Each bus's speed (rad/s) one horizon after each frame, and the forecast's status word."""
-    speeds = _reals(rows["forecast"], Formats.of(interface).speed_bits)
+    speeds = from_fixed(rows["forecast"], Formats.of(interface).speed_bits)
     return speeds, rows["status"][:, 1].astype(int)
 
 
-def _integers(values: Array, bits: int | tuple[int, ...]) -> Array:
+def to_turns(angles: Array) -> Array:
+    """Radians as the device's angles, in which 2³² is one turn."""
+    turns: Array = np.rint(angles * PER_RADIAN) % 2**32
+    return turns
+
+
+def from_turns(angles: Rows) -> Array:
+    """The device's angles as radians within ±π."""
+    return angles.astype(np.int32) / PER_RADIAN
+
+
+def to_fixed(values: Array, bits: int | tuple[int, ...]) -> Array:
     clipped: Array = np.clip(np.rint(np.ldexp(values, bits)), -(2**31), 2**31 - 1)
     return clipped
 
 
-def _reals(integers: Rows, bits: tuple[int, ...]) -> Array:
+def from_fixed(integers: Rows, bits: int | tuple[int, ...]) -> Array:
     reals: Array = np.ldexp(integers.astype(np.float64), np.negative(bits))
     return reals

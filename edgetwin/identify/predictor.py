@@ -8,6 +8,7 @@ state, a grid at rest stays at rest, and the error shrinks with the motion.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -92,11 +93,33 @@ class Predictor:
     form: Form
     network: DenseNetwork
 
-    def __call__(self, points: Array, power: Array, span: Array | float) -> tuple[Array, Mask]:
-        """Each point's states `span` seconds on, and whether it lay in the trained range."""
+    @classmethod
+    def read(cls, folder: Path, setup: FilterSetup) -> Self:
+        return cls(Form.of(setup), read_dense(folder / f"{PREDICTOR}.json"))
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The trained range of each input but the time, with parameters in their own units."""
+        model, ends = self.form.model, np.transpose(self.network.input_ranges)
+        coordinates = slice(-1 - model.buses - len(model.scale), -1 - model.buses)
+        ends[:, coordinates] = np.sort(model.parameters(ends[:, coordinates]), axis=0)
+        names = [signal.name for signal in self.network.inputs]
+        return dict(zip(names[:-1], zip(*ends[:, :-1], strict=True), strict=True))
+
+    def __call__(
+        self,
+        points: Array,
+        power: Array,
+        span: Array | float,
+        layers: Callable[[Array], Array] | None = None,
+    ) -> tuple[Array, Mask]:
+        """Each point's states `span` seconds on, and whether it lay in the trained range.
+
+        `layers` stands in for the network's own arithmetic.
+        """
         inputs, states = self.form.inputs(points, power, span), self.form.model.states
         low, high = np.transpose(self.network.input_ranges)
-        matrix = self.network(np.clip(inputs, low, high)).reshape(-1, states, states)
+        matrix = (layers or self.network)(np.clip(inputs, low, high)).reshape(-1, states, states)
         change = np.einsum("nij,nj->ni", matrix, self.form.rates(points, power))
         inside = ((inputs >= low) & (inputs <= high + 1e-12)).all(axis=1)
         return points[:, -states:] + inputs[:, -1:] * change, inside
@@ -135,4 +158,4 @@ def read_predictor(folder: Path, setup: FilterSetup) -> Predictor | None:
     """The folder's predictor, if its filter uses one."""
     if setup.forecast_model == setup.process_model == "rk4":
         return None
-    return Predictor(Form.of(setup), read_dense(folder / f"{PREDICTOR}.json"))
+    return Predictor.read(folder, setup)

@@ -33,6 +33,11 @@ def c_values(values: Iterable[object], per_line: int = 12) -> str:
     return "    " + ",\n    ".join(lines)
 
 
+def c_rows(rows: Iterable[object], per_line: int = 1) -> str:
+    """The same for an array of structures, each given as a list."""
+    return c_values((str(row).replace("[", "{").replace("]", "}") for row in rows), per_line)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -42,5 +47,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(c_string=c_string, c_values=c_values)
+    environment.filters.update(c_string=c_string, c_values=c_values, c_rows=c_rows)
     return environment

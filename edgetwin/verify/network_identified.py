@@ -1,5 +1,6 @@
 """An identified model's own network on the device, against its float .tflite under LiteRT."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -51,10 +52,16 @@ def _inputs(network: DenseNetwork, data: Path | None) -> Array:
         rows = network.spread_inputs(ROWS)
         rows[:, 0] = np.linspace(*network.input_ranges[0], ROWS)
     else:
-        try:
-            rows = read_matrix(data, [signal.name for signal in network.inputs])
-        except InputError as error:
-            raise ForeignData(str(error)) from error
-        if not np.isfinite(rows).all():
-            raise ForeignData(f"{data} holds NaN or infinity, for which a network has no answer.")
-    return np.clip(rows, -1e30, 1e30).astype(np.float32).astype(np.float64)
+        rows = read_inputs(data, [signal.name for signal in network.inputs])
+    return rows.astype(np.float32).astype(np.float64)
+
+
+def read_inputs(data: Path, names: Sequence[str]) -> Array:
+    """The user's rows for a network in integers."""
+    try:
+        rows = read_matrix(data, names)
+    except InputError as error:
+        raise ForeignData(str(error)) from error
+    if not np.isfinite(rows).all():
+        raise ForeignData(f"{data} holds NaN or infinity, for which a network has no answer.")
+    return np.clip(rows, -1e30, 1e30)

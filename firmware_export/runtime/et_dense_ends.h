@@ -14,6 +14,10 @@ typedef struct {
     int32_t middle, gain, shift;
 } et_exit;
 
+typedef struct {
+    int32_t middle, gain;
+} et_exit16;
+
 /* x limited to its range, then centred and scaled to Q30. */
 ET_INLINE int32_t et_to_unit(int32_t x, const et_entry *entry, uint32_t *limited)
 {
@@ -30,11 +34,11 @@ ET_INLINE int32_t et_from_unit(int32_t x, const et_exit *end, uint32_t *limited)
     return et_saturate(end->middle + (et_mul_wide(x, end->gain) >> end->shift), limited);
 }
 
-/* A 16-bit output, which has been limited if it lies at an end of its format. */
-ET_INLINE int32_t et_noting_ends(int16_t x, uint32_t *limited)
+/* middle + x * gain / 2^16, which always fits. An x at an end of its format has been limited. */
+ET_INLINE int32_t et_from_unit16(int16_t x, const et_exit16 *end, uint32_t *limited)
 {
     *limited += x == INT16_MIN || x == INT16_MAX;
-    return x;
+    return end->middle + et_mul_high(x * INT32_C(65536), end->gain);
 }
 
 #endif

@@ -7,8 +7,7 @@
 #ifndef ET_UKF_MATRIX_H
 #define ET_UKF_MATRIX_H
 
-#include "et_fixed.h"
-#include "et_hints.h"
+#include "et_ukf_arithmetic.h"
 
 /* Where row i begins in a lower triangle that is stored row after row. */
 #define ET_TRIANGLE(i) ((int32_t)(i) * ((i) + 1) / 2)
@@ -32,23 +31,6 @@ static et_root et_inverse_root(uint64_t x)
     root.exponent = et_leading_zeros_wide(x) / 2;
     root.mantissa = et_rsqrt((uint32_t)((x << (2 * root.exponent)) >> 32));
     return root;
-}
-
-/* 1 / x for x from 1/32 to 16, both in Q24. */
-static int32_t et_reciprocal(int32_t x)
-{
-    const et_root root = et_inverse_root((uint64_t)et_mul_wide(x, x));
-    return root.mantissa >> (13 - root.exponent);
-}
-
-ET_INLINE int64_t et_dot(const int32_t *a, const int32_t *b, int count)
-{
-    int64_t sum = 0;
-    int k;
-    ET_UNROLLED_ROWS for (k = 0; k < count; ++k) {
-        sum += et_mul_wide(a[k], b[k]);
-    }
-    return sum;
 }
 
 /* The shift that brings a variance in [1, 2^59) into [2^59, 2^61); 1 at least. */

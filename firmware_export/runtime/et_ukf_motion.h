@@ -11,6 +11,58 @@ typedef struct {
     int32_t first[ET_BUSES], last[ET_BUSES];
 } et_span;
 
+/* The factors of `et_buses`, for one length of step and one set of parameters. */
+typedef struct {
+    int32_t push[ET_BUSES], turn[ET_BUSES], decay[ET_BUSES], rate[ET_BUSES];
+    int32_t drag[ET_BUSES]; /* decay, before the coordinate of damping comes in */
+} et_gains;
+
+ET_NOINLINE void et_gains_of(const int32_t *theta, int32_t step, et_gains *gains)
+{
+    int k;
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        const et_bus *bus = &et_buses[k];
+        const int32_t push = et_product(step, et_opaque(bus->push.mantissa), ET_STEP_BITS);
+        gains->push[k] = et_product(et_opaque(push), theta[bus->divisor], 28);
+        gains->rate[k] = ET_IS_MACHINE(k) ? 0 : et_rate_gain(theta, k);
+        if (ET_IS_MACHINE(k)) {
+            const int32_t drag = et_product(step, et_opaque(bus->decay.mantissa), ET_STEP_BITS);
+            gains->turn[k] = et_product(step, et_opaque(bus->turn.mantissa), ET_STEP_BITS);
+            gains->drag[k] = et_product(et_opaque(drag), theta[bus->divisor], 28);
+            gains->decay[k] = et_product(et_opaque(gains->drag[k]), theta[ET_DAMPER(k)], 28);
+        }
+    }
+}
+
+/* A step's change of a machine's speed, or of a load's angle. */
+ET_INLINE int32_t et_response(const et_gains *gains, int k, int32_t surplus, const int32_t *x,
+                              uint32_t *saturations)
+{
+    const et_bus *bus = &et_buses[k];
+    if (!ET_IS_MACHINE(k)) {
+        return et_product(gains->push[k], surplus, bus->push.shift);
+    }
+    return et_narrow(et_mul_wide(gains->push[k], surplus) +
+                         et_mul_wide(gains->decay[k], x[bus->speed]),
+                     bus->push.shift, saturations);
+}
+
+/* A step's change of every state, given each bus's response. */
+ET_INLINE void et_increments(const et_gains *gains, const int32_t *response, const int32_t *x,
+                             int32_t *dx)
+{
+    int k;
+    ET_UNROLLED for (k = 0; k < ET_BUSES; ++k) {
+        const et_bus *bus = &et_buses[k];
+        if (ET_IS_MACHINE(k)) {
+            dx[k] = et_product(gains->turn[k], x[bus->speed], bus->turn.shift);
+            dx[bus->speed] = response[k];
+        } else {
+            dx[k] = response[k];
+        }
+    }
+}
+
 /* How many half time constants of the fastest mode lie in so many ticks, rounded up: the number
  * of Runge-Kutta steps. A bus's rate is base + u (slope + damping |v|), for the coordinates u of
  * its divisor and v of its damping. */
@@ -45,17 +97,6 @@ ET_INLINE const int32_t *et_power_at(const et_span *span, int32_t halves, int32_
 ET_INLINE int32_t et_step_of(const et_span *span, int32_t steps)
 {
     return steps ? (int32_t)(span->ticks / (uint32_t)steps) : 0;
-}
-
-/* sum = x + dx / 2^halve */
-ET_NOINLINE void et_advance(const int32_t *x, const int32_t *dx, int halve, int32_t *sum,
-                            uint32_t *saturations)
-{
-    int i;
-    ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
-        const int32_t moved = et_plus(x[i], dx[i] >> halve);
-        sum[i] = i < ET_BUSES ? moved : et_clamp(moved, ET_SPEED_LIMIT, saturations);
-    }
 }
 
 ET_NOINLINE void et_slope(const et_gains *gains, const int32_t *power, const int32_t *x,

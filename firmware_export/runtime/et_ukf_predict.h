@@ -7,6 +7,9 @@
 
 #include "et_ukf_matrix.h"
 #include "et_ukf_points.h"
+#if ET_PREDICTOR_CARRIES
+#include "et_ukf_leaps.h"
+#endif
 
 /* mean[i] += change, within the range of that row. */
 static void et_move_mean(et_ukf_state *state, int i, int64_t change)

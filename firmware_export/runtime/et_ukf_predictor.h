@@ -6,8 +6,7 @@
 #ifndef ET_UKF_PREDICTOR_H
 #define ET_UKF_PREDICTOR_H
 
-#include "et_ukf_matrix.h"
-#include "et_ukf_points.h"
+#include "et_ukf_swing.h"
 
 /* w = t (1 + knee) / (t + knee) in Q24, for t as a share of the horizon; past it, above 1. */
 static int32_t et_warp(uint32_t ticks)
@@ -54,8 +53,11 @@ static int et_leap(const int32_t *theta, const int32_t *power, int32_t warp, con
     int i, limited;
     et_network_inputs(theta, power, warp, x, in);
     limited = ET_NETWORK(in, matrix);
-    ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
-        rates[i] = i < ET_BUSES ? speed[i] : rocof[et_channels[i].bus];
+    ET_UNROLLED for (i = 0; i < ET_BUSES; ++i) {
+        rates[i] = speed[i];
+        if (ET_IS_MACHINE(i)) {
+            rates[et_buses[i].speed] = rocof[i];
+        }
     }
     ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
         const int64_t sum = et_dot(matrix + i * ET_STATES, rates, ET_STATES);
@@ -67,53 +69,13 @@ static int et_leap(const int32_t *theta, const int32_t *power, int32_t warp, con
     return !limited;
 }
 
-#if ET_PREDICTOR_CARRIES
-static int et_leap_point(const int32_t *theta, const int32_t *power, int32_t warp, int32_t *x,
-                         uint32_t *saturations)
+/* The same, for states whose rates are not yet known. */
+static inline int et_leap_point(const int32_t *theta, const int32_t *power, int32_t warp,
+                                int32_t *x, uint32_t *saturations)
 {
     int32_t speed[ET_BUSES], rocof[ET_BUSES];
     et_rates_of(theta, power, x, speed, rocof, saturations);
     return et_leap(theta, power, warp, speed, rocof, x, saturations);
 }
-
-/* Carry `centre` and the spread across the span, or return 0 and change nothing. A network of 16
- * bits cannot show a slope, so these points lie a whole standard deviation out; the even part
- * would be mostly its rounding, and is left out. */
-static int et_leap_points(et_ukf_state *state, const et_span *span, int32_t *centre)
-{
-    const int64_t widest = et_mul_wide(ET_PREDICTOR_SPREAD, ET_PREDICTOR_SPREAD);
-    const int32_t warp = et_warp(span->ticks);
-    int32_t power[ET_BUSES], theta[ET_PARAMETERS], x[2][ET_STATES];
-    int i, j, side;
-    for (i = ET_STATES; i < ET_SIZE; ++i) { /* wide points would leave the trained range */
-        const int32_t *row = state->spread[i] + ET_STATES;
-        if (et_dot(row, row, ET_PARAMETERS) >= widest) {
-            return 0;
-        }
-    }
-    for (i = 0; i < ET_BUSES; ++i) {
-        power[i] = (span->first[i] + span->last[i]) / 2;
-    }
-    if (!et_leap_point(ET_THETA(state), power, warp, centre, &state->saturations)) {
-        et_states_of(state, centre);
-        return 0;
-    }
-    ET_KEEP_LOOP for (j = 0; j < ET_SIZE; ++j) {
-        for (side = 0; side < 2; ++side) {
-            for (i = 0; i < ET_SIZE; ++i) {
-                const int32_t offset = side ? -state->spread[i][j] : state->spread[i][j];
-                *(i < ET_STATES ? &x[side][i] : &theta[i - ET_STATES]) =
-                    et_plus(state->mean[i], offset);
-            }
-            (void)et_leap_point(theta, power, warp, x[side], &state->saturations);
-        }
-        for (i = 0; i < ET_STATES; ++i) {
-            const int32_t odd = et_minus(x[0][i], x[1][i]) / 2;
-            state->spread[i][j] = et_clamp(odd, ET_SPREAD_LIMIT, &state->saturations);
-        }
-    }
-    return 1;
-}
-#endif
 
 #endif

@@ -9,7 +9,8 @@ from benchmarks.filter_cases import Device, compare, device_forecasts
 from benchmarks.swing_cases import paper_system, random_case
 from edgetwin import api
 from edgetwin.component import Options
-from edgetwin.export.networks.component import compile_identified_network
+from edgetwin.export.models import compile_models
+from edgetwin.export.predictor import compile_predictor_network
 from edgetwin.export.ukf import compile_ukf
 from edgetwin.export.ukf_formats import decode_forecast
 from edgetwin.filter_setup import Status, read_filter_setup
@@ -19,6 +20,9 @@ from edgetwin.identify.tracking import prepare_tracking
 from edgetwin.identify.ukf import fit_ukf
 from edgetwin.integration import integrate
 from edgetwin.sim.simulation import find_scenario
+from edgetwin.workflows.measuring import measure
+from tests import compiled
+from tests.models import needs
 
 NETWORK = find_scenario("system_a").with_name("system_a_network.toml")
 
@@ -48,7 +52,7 @@ def test_the_hybrid_method_finds_the_parameters(folder):
 
 def test_the_predictor_is_the_default_network_and_the_trajectory_stays(folder):
     for options, name in ((Options(), "predictor"), (Options(network="trajectory"), "trajectory")):
-        assert compile_identified_network(folder, options).interface.details["network"] == name
+        assert compile_models([folder], options)[0].interface.details["network"] == name
 
 
 def test_it_starts_at_the_state_and_leaves_a_grid_at_rest_alone(predictor):
@@ -99,6 +103,57 @@ def test_a_folder_with_a_predictor_verifies_and_a_wrong_horizon_does_not(folder)
     source = component.files["twin_ukf.c"].replace("PER_HORIZON_SHIFT ", "PER_HORIZON_SHIFT 1 + ")
     wrong = compare(replace(component, files={**component.files, "twin_ukf.c": source}))
     assert [v.quantity for v in wrong.verdicts if not v.passed] == ["forecast, share"]
+
+
+@pytest.fixture(scope="module")
+def network(folder):
+    return compile_predictor_network(folder, Options())
+
+
+def test_the_network_component_forecasts_within_its_targets(network):
+    comparison = compiled.compare(network)
+    worst, rms = (v.error for v in comparison.verdicts if v.against == "integration")
+    assert compiled.passes(comparison) and 0 < worst <= 0.02 and rms <= 0.005
+    assert measure(network, np.zeros(1, network.interface.input_dtype)).instructions.max() <= 6000
+
+
+@pytest.mark.parametrize(
+    "file, old, new, against",
+    [
+        ("twin_network.c", "PER_HORIZON_SHIFT ", "PER_HORIZON_SHIFT 1 + ", "float .tflite"),
+        ("twin_network.c", "!inside || saturations", "0", "trained range"),
+        ("twin_network.c", "!inside || saturations", "1", "trained range"),
+        ("et_ukf_predictor.h", "et_minus(x[k], x[island])", "x[k]", "trained range"),
+    ],
+)
+def test_a_faulty_network_component_does_not_verify(network, file, old, new, against):
+    faulty = replace(network, files={**network.files, file: network.files[file].replace(old, new)})
+    assert against in [v.against for v in compiled.compare(faulty, "host").verdicts if not v.passed]
+
+
+def test_the_network_component_takes_a_users_rows_in_real_units(network, tmp_path):
+    case, file = paper_system("a"), tmp_path / "rows.csv"
+    names = "ahead delta_1 delta_2 delta_3 delta_4 omega_1 omega_2 m_1 m_2 d_1 d_2 d_3 d_4"
+    start = [*case.clean.angle[20] + 100, *case.clean.speed[20, :2]]
+    rows = [[0.3, *start, *values, *case.clean.setpoint[20]] for values in (case.truth, [0] * 6)]
+    header = ",".join([*names.split(), *(f"power_{bus}" for bus in "1234")])
+    np.savetxt(file, rows, delimiter=",", header=header, comments="")
+    comparison = compiled.compare(network, data=file)
+    assert compiled.passes(comparison) and comparison.counts == {"outside_the_trained_range": 1}
+    later = [*case.clean.angle[50] - case.clean.angle[20], *case.clean.speed[50]]
+    assert comparison.device[0] == pytest.approx(later, abs=3e-3)
+
+
+@pytest.mark.slow
+@needs("arm-none-eabi-gcc", "gcc")
+@pytest.mark.parametrize("optimize", ["speed", "size"])
+def test_the_network_component_builds_cleanly_and_takes_any_bits(folder, optimize, tmp_path):
+    component = compile_predictor_network(folder, Options(optimize=optimize))
+    for compiler in compiled.STRICT_COMPILERS:
+        assert compiled.warnings(component, compiler, tmp_path) == "", compiler
+    random = np.random.default_rng(0)
+    rows = random.integers(-(2**31), 2**31, (5000, 19)) >> random.integers(0, 12, (5000, 19))
+    assert not compiled.sanitiser_report(component, rows.astype(np.int32), tmp_path)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 
 from edgetwin.component import Options
 from edgetwin.errors import InputError
-from edgetwin.export.networks.component import compile_identified_network, compile_network
+from edgetwin.export.networks.component import compile_network, compile_trajectory
 from tests.compiled import compare, passes
 from tests.networks import store_network
 
@@ -25,7 +25,7 @@ def test_our_own_network_fails_at_two_thousandths_of_its_range(tmp_path):
         column = answers["output"][:, 1]
         column[5] += (int(column.max()) - int(column.min())) // 400
 
-    comparison = compare(compile_identified_network(tmp_path, Options()), change=spoil)
+    comparison = compare(compile_trajectory(tmp_path, Options()), change=spoil)
     assert not passes(comparison) and comparison.mismatches == 1
 
 

@@ -1,4 +1,4 @@
-"""The `network` component: from a .tflite file, or from an identified model's own network."""
+"""The `network` component: from a .tflite file, or from an identified model's trajectory."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -42,17 +42,14 @@ def compile_network(path: Path, options: Options) -> Component:
     return Component(interface, path, files, harness, ("ai-edge-litert",))
 
 
-def compile_identified_network(folder: Path, options: Options) -> Component | None:
-    """The network that `options` names, or else the trajectory; None if the folder has neither."""
-    which = next(
-        (n for n in (options.network, "trajectory") if (folder / f"{n}.json").exists()), None
-    )
-    if which is None:
+def compile_trajectory(folder: Path, options: Options) -> Component | None:
+    """The network that fits the identified record; None if the folder has none."""
+    if not (folder / "trajectory.json").exists():
         return None
-    network = read_dense(folder / f"{which}.json")
+    network = read_dense(folder / "trajectory.json")
     name = f"{options.prefix}_network"
     code = generate_fixed(network, f"{name}_layers")
-    values = {"name": name, "which": which, "network": network, "code": code}
+    values = {"name": name, "network": network, "code": code}
     files = {
         f"{name}.h": render("network_identified.h.j2", **values),
         f"{name}.c": render("network_identified.c.j2", **values),
@@ -67,7 +64,7 @@ def compile_identified_network(folder: Path, options: Options) -> Component | No
             Field(name="limited", dtype="uint16"),
         ),
         details={
-            "network": which,
+            "network": "trajectory",
             "input_bits": list(code.input_bits),
             "output_bits": list(code.output_bits),
         },

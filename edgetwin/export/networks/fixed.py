@@ -96,17 +96,18 @@ def _files(
     emit: Callable[[Program, Buffer, Layers], tuple[Buffer, int]] = {16: _narrow, 32: _wide}[width]
     values, bits = emit(program, values, layers)
 
-    exits = []
-    for centre, size in zip(
-        np.ldexp(result.middle, output_bits), np.ldexp(result.half, output_bits), strict=True
-    ):
-        places = min(30 - math.frexp(math.ldexp(size, -bits))[1], 62)
-        if places < 1 or abs(centre) >= 2**31:
-            raise ValueError("output_bits leave no room for an output's range")
-        exits.append(f"{{{round(centre)}, {round(math.ldexp(size, places - bits))}, {places}}}")
-    table = program.table("et_exit", exits)
-    value = "{}[k]" if width == 32 else "et_noting_ends({}[k], &limited)"
-    program.loop(len(exits), f"out[k] = et_from_unit({value}, &{table}[k], &limited);", values)
+    centres, sizes = np.ldexp(result.middle, output_bits), np.ldexp(result.half, output_bits)
+    if (abs(centres) + OUTPUT_ROOM * sizes >= 2**29).any():
+        raise ValueError("output_bits leave no room for an output's range")
+    gains, suffix = np.ldexp(sizes, -bits), "16" if width == 16 else ""
+    exits = [centres, np.ldexp(gains, 16)]
+    if width == 32:
+        places = np.minimum(30 - np.frexp(gains)[1], 62)
+        exits = [centres, np.ldexp(gains, places), places]
+    cells = np.rint(exits).astype(int).T
+    table = program.table(f"et_exit{suffix}", (f"{{{', '.join(map(str, c))}}}" for c in cells))
+    call = f"et_from_unit{suffix}({{}}[k], &{table}[k], &limited)"
+    program.loop(len(cells), f"out[k] = {call};", values)
     program.headers.add("et_dense_ends.h")
     return {f"{symbol}.h": render("network_fixed.h.j2", program=program), **program.runtime()}
 

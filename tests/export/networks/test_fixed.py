@@ -4,7 +4,7 @@ import pytest
 from edgetwin.component import Options
 from edgetwin.dense import read_dense
 from edgetwin.errors import CheckFailed
-from edgetwin.export.networks.component import compile_identified_network
+from edgetwin.export.networks.component import compile_trajectory
 from edgetwin.export.networks.fixed import generate_fixed
 from tests.compiled import STRICT_COMPILERS, compare, passes, sanitiser_report, warnings
 from tests.models import needs
@@ -17,7 +17,7 @@ def test_the_narrowest_width_that_keeps_the_tolerance_is_used(
     tmp_path, cancellation, width, target
 ):
     store_network(tmp_path, cancellation=cancellation)
-    component = compile_identified_network(tmp_path, Options())
+    component = compile_trajectory(tmp_path, Options())
     assert f"{width}-bit integers" in component.files["twin_network.h"]
     assert passes(compare(component, target))
 
@@ -32,19 +32,11 @@ def test_a_network_beyond_32_bits_is_not_exported(tmp_path):
 def test_inputs_outside_the_trained_range_are_limited_and_flagged(tmp_path):
     store_network(tmp_path)
     (tmp_path / "rows.csv").write_text("101,0,-5e6\n90,0,-5e6\n101,1,-5e6\n101,0,1e20\n")
-    component, flags = compile_identified_network(tmp_path, Options()), []
+    component, flags = compile_trajectory(tmp_path, Options()), []
     comparison = compare(
         component, data=tmp_path / "rows.csv", change=lambda a: flags.extend(a["limited"][:, 0])
     )
     assert passes(comparison) and flags == [0, 1, 1, 1]
-
-
-def test_the_predictor_is_preferred_where_there_is_one(tmp_path):
-    assert compile_identified_network(tmp_path, Options()) is None
-    store_network(tmp_path)
-    store_network(tmp_path, "predictor")
-    for options, name in ((Options(), "predictor"), (Options(network="trajectory"), "trajectory")):
-        assert compile_identified_network(tmp_path, options).interface.details["network"] == name
 
 
 @pytest.mark.slow
@@ -52,7 +44,7 @@ def test_the_predictor_is_preferred_where_there_is_one(tmp_path):
 @pytest.mark.parametrize("cancellation", [0, 200])
 def test_both_widths_build_cleanly_and_run_under_sanitisers(tmp_path, cancellation):
     store_network(tmp_path, cancellation=cancellation)
-    component = compile_identified_network(tmp_path, Options())
+    component = compile_trajectory(tmp_path, Options())
     for compiler in STRICT_COMPILERS:
         assert warnings(component, compiler, tmp_path) == "", compiler
     rows = np.random.default_rng(0).integers(-(2**31), 2**31, (500, 3)).astype(np.int32)
