@@ -13,8 +13,9 @@ import numpy as np
 
 from edgetwin.arrays import Array
 from edgetwin.identify.noise import Noise
+from edgetwin.identify.quadrature import Grid
 from edgetwin.identify.record import Record
-from edgetwin.identify.windows import Grid, Window
+from edgetwin.identify.windows import Window
 from edgetwin.swing import Swing
 
 # How much more a departure from the equations costs than the same departure from the data.

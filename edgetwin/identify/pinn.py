@@ -18,10 +18,10 @@ from edgetwin.identify.levenberg_marquardt import Point, minimise
 from edgetwin.identify.loss import Basis, Weighting
 from edgetwin.identify.pinn_layout import Placement, lay_out
 from edgetwin.identify.pinn_network import TrajectoryNetwork, staircase
+from edgetwin.identify.quadrature import Grid
 from edgetwin.identify.record import Record
 from edgetwin.identify.start import tolerance
 from edgetwin.identify.unknowns import MOST_RELATIVE_STD, Unknowns
-from edgetwin.identify.windows import Grid
 from edgetwin.progress import progress
 
 _DECAY = 0.05  # of the tolerance; keeps the output weights small enough for integers

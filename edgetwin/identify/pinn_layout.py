@@ -10,8 +10,9 @@ from edgetwin.arrays import Array
 from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion
 from edgetwin.identify.pinn_network import TrajectoryNetwork, staircase
+from edgetwin.identify.quadrature import graded
 from edgetwin.identify.record import Record
-from edgetwin.identify.windows import Window, graded, stretches
+from edgetwin.identify.windows import Window, stretches
 
 _GRADINGS = (0.0, 3.0, 6.0, 9.0, 12.0)
 _SAMPLES_PER_UNIT = 4

@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from edgetwin.arrays import Array
+from edgetwin.identify.quadrature import graded
 from edgetwin.identify.quiet_tensorflow import tf
-from edgetwin.identify.windows import Window, graded
+from edgetwin.identify.windows import Window
 
 Tensor: TypeAlias = Any
 Layers: TypeAlias = list[tuple[Array, Array]]  # (weights, bias), as Keras holds them

@@ -10,8 +10,9 @@ from edgetwin.errors import InputError
 from edgetwin.identify.collocation import Motion
 from edgetwin.identify.loss import Basis, Weighting
 from edgetwin.identify.noise import Noise, white_level
+from edgetwin.identify.quadrature import Grid
 from edgetwin.identify.record import Record
-from edgetwin.identify.windows import Grid, Window, stretches
+from edgetwin.identify.windows import Window, stretches
 
 _TERMS, _POINTS, _ORDERS = 20, 30, 22
 _DERIVATIVE = np.vstack([legendre.legder(np.eye(_TERMS)), np.zeros(_TERMS)])
