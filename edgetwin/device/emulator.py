@@ -29,7 +29,10 @@ class _Machine(ctypes.Structure):
         ("blocks", c_void_p),
         ("received", c_char_p),
         ("sent", c_void_p),
-        *((name, c_uint64) for name in ("instructions", "lap", "deadline")),
+        *(
+            (name, c_uint64)
+            for name in ("instructions", "lap", "deadline", "ram_start", "ram_size")
+        ),
         *((name, c_uint32) for name in ("origin", "flash_size", "riscv")),
         *((name, c_uint32) for name in ("received_size", "received_next")),
         *((name, c_uint32) for name in ("sent_capacity", "sent_size")),
@@ -77,6 +80,7 @@ class Emulator:
             riscv=self._riscv,
             sent_capacity=SENT_CAPACITY,
         )
+        self._machine.ram_start, self._machine.ram_size = _pages(target.ram)
         self.core.mem_map(SYSTEM_CONTROL, PAGE, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         self._attach_glue()
 
@@ -112,15 +116,20 @@ class Emulator:
     def _attach_glue(self) -> None:
         """Through Unicorn's C interface, since its Python one takes only Python callbacks."""
         glue = host_library({"glue.c": (BOARDS / "emulator_glue.c").read_text("utf-8")})
-        on_block, on_read, on_write = (
+        on_page, on_block, on_read, on_write = (
             ctypes.cast(function, c_void_p)
-            for function in (glue.on_block, glue.on_read, glue.on_write)
+            for function in (glue.on_page, glue.on_block, glue.on_read, glue.on_write)
         )
         engine, machine = self.core._uch, ctypes.byref(self._machine)
         hook, everywhere = ctypes.byref(ctypes.c_size_t()), (c_uint64(1), c_uint64(0))
-        if uclib.uc_hook_add(
-            engine, hook, unicorn.UC_HOOK_BLOCK, on_block, machine, *everywhere
-        ) or uclib.uc_mmio_map(engine, PERIPHERALS, PAGE, on_read, machine, on_write, machine):
+        self.core.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
+        if (
+            uclib.uc_hook_add(engine, hook, unicorn.UC_HOOK_TLB_FILL, on_page, machine, *everywhere)
+            or uclib.uc_hook_add(
+                engine, hook, unicorn.UC_HOOK_BLOCK, on_block, machine, *everywhere
+            )
+            or uclib.uc_mmio_map(engine, PERIPHERALS, PAGE, on_read, machine, on_write, machine)
+        ):
             raise DeviceError("this version of Unicorn refuses our hooks. Install unicorn 2.1.")
 
 

@@ -10,9 +10,28 @@ typedef struct {
     const uint8_t *received;
     uint8_t *sent;
     uint64_t instructions, lap, deadline;
+    uint64_t ram_start, ram_size; /* in whole pages */
     uint32_t origin, flash_size, riscv;
     uint32_t received_size, received_next, sent_capacity, sent_size;
 } machine;
+
+/* Unicorn's uc_tlb_entry. */
+typedef struct {
+    uint64_t address;
+    int rights;
+} page;
+
+enum { READ = 1, WRITE = 2, EXECUTE = 4 };
+
+/* Unicorn suspects each store to an executable page of changing code, and takes its slow path.
+ * A core's own map lets RAM execute, so this one stands in for it. Mapped rights still apply. */
+_Bool on_page(void *engine, uint64_t address, int access, page *entry, machine *m)
+{
+    (void)engine, (void)access;
+    entry->address = address;
+    entry->rights = address - m->ram_start < m->ram_size ? READ | WRITE : READ | WRITE | EXECUTE;
+    return 1;
+}
 
 /* Counting per block includes the instructions that an IT block skips, as the core does. */
 void on_block(void *engine, uint64_t address, uint32_t size, machine *m)

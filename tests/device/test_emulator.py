@@ -30,6 +30,23 @@ def test_an_m0plus_refuses_m4_code():
         Session(Emulator(find_target("cortex-m0plus")[0], image.contents), "test", None)
 
 
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4", "rv32imc"])
+@pytest.mark.parametrize(
+    "misdeed",
+    [
+        "static const uint32_t kept = 1; *(volatile uint32_t *)&kept += 1;",
+        "*(volatile uint32_t *)0x30000000 = 1;",
+        "(void)*(volatile uint32_t *)0x30000000;",
+        "static uint32_t code[2]; ((void (*)(void))((uintptr_t)code | 1))();",
+    ],
+    ids=["writes flash", "writes nowhere", "reads nowhere", "runs RAM"],
+)
+def test_memory_that_is_misused_gives_a_hard_fault(target, misdeed):
+    component = summer(extra=misdeed)
+    with pytest.raises(DeviceError, match="hard fault"):
+        measure(component, np.zeros(1, component.interface.input_dtype), target)
+
+
 def test_ram_counts_state_static_data_and_stack():
     def ram(extra):
         component = summer(extra=extra)
