@@ -18,6 +18,10 @@ MAX_COINCIDING = 15  # faults of a multi-label model: one bit each
 _NORMAL = r"normal.*|health.*|no.?fault|fault.?free|nominal|none|ok|good|false|[a-z]*[ _]?0+"
 
 
+class UnknownLabel(InputError):
+    """A label that names none of a model's classes."""
+
+
 def find_classes(
     recordings: Sequence[Recording],
     column: str,
@@ -58,7 +62,7 @@ def truth_of(recording: Recording, column: str, classes: Classes) -> IntArray:
     if None in verdicts:
         unknown = verdicts.index(None)
         label = str(labels[unknown])
-        raise InputError(
+        raise UnknownLabel(
             f"{recording.place(int(np.argmax(codes == unknown)))}: the model has no class "
             f"{label!r}. {suggestion(label, classes.names)}\n`train --from` adds a class."
         )

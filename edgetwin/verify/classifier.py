@@ -11,6 +11,7 @@ from edgetwin.arrays import Array
 from edgetwin.classifier_model import HELD_OUT, Description, Run, read_classifier, read_kept_runs
 from edgetwin.diagnose.features import OUT_OF_RANGE, WARMING
 from edgetwin.diagnose.inference import CERTAIN, Diagnosis, diagnose_runs
+from edgetwin.diagnose.labels import UnknownLabel
 from edgetwin.diagnose.metrics import score
 from edgetwin.diagnose.runs import ForeignRecord, Source, read_for
 from edgetwin.errors import InputError
@@ -69,6 +70,10 @@ def _runs(replay: Replay, description: Description) -> tuple[list[Run], str]:
         runs, warnings = read_for(description, Source((replay.data,)))
     except ForeignRecord as error:
         raise ForeignData(str(error)) from error
+    except UnknownLabel as error:  # the device must still answer as the desktop does
+        log.warning("%s\nThe answers are verified, but not scored against the labels.", error)
+        unlabelled = description.columns.model_copy(update={"label": None})
+        return _runs(replay, description.model_copy(update={"columns": unlabelled}))
     for warning in warnings:
         log.warning("%s", warning)
     return runs, replay.data.name

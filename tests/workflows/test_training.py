@@ -86,6 +86,8 @@ def test_the_device_gives_the_desktops_answers_exactly(cli, model, flashed, unse
     assert result["instructions"]["max"] <= 4000
     given = cli("verify", firmware, "--data", saved(unseen, tmp_path / "new.parquet"), "--json")
     assert given.json["components"]["classifier"]["rows"] == len(unseen)
+    renamed = saved(unseen.assign(label="arc"), tmp_path / "arc.parquet")
+    assert "not scored against the labels" in cli("verify", firmware, "--data", renamed).err
     foreign = cli("verify", firmware, "--data", sensor_log(tmp_path / "log.csv"), status=2)
     assert "none of the classifier's columns" in foreign.err
 
