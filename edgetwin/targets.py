@@ -77,6 +77,7 @@ class Chip(Settings):
 
     pyocd: str  # pyOCD's name for it
     identity: Bits
+    cores: int | None = Field(None, gt=0)  # where a chip with more has the same identity
     unlocked: Bits | None = None
     serial_address: int | None = Field(None, ge=0, lt=2**32)  # of 12 bytes unique to each chip
 

@@ -9,17 +9,18 @@ from typing import Any
 
 from pyocd.core import exceptions
 from pyocd.core.session import Session
+from pyocd.flash.eraser import FlashEraser
 from pyocd.flash.loader import FlashLoader
 from pyocd.probe.aggregator import DebugProbeAggregator
 
 from edgetwin.errors import DeviceError, InputError
-from edgetwin.targets import Bits, Target
+from edgetwin.targets import Bits, Chip, Target
 
 _OPTIONS = {
     "auto_unlock": False,  # unlocking erases the whole chip
     "no_config": True,  # a pyocd.yaml or pyocd_user.py in the folder must not change what is done
     "user_script": os.devnull,
-    "resume_on_disconnect": True,
+    "resume_on_disconnect": False,  # resuming starts a chip that its owner had halted
 }
 
 
@@ -28,6 +29,7 @@ class Board:
 
     def __init__(self, session: Any, probe_id: str, serial_address: int | None) -> None:
         self._session = session
+        session.options["resume_on_disconnect"] = True  # while its flash holds a whole program
         self.probe_id = self.serial = probe_id
         if serial_address is not None:  # one probe may serve many boards
             words = session.target.read_memory_block32(serial_address, 3)
@@ -38,32 +40,50 @@ class Board:
         sectors: list[range] = []
         address = start
         while address < start + size:
-            region = self._session.target.memory_map.get_region_for_address(address)
-            if region is None or not region.is_flash:
-                raise DeviceError(
-                    f"the image reaches {address:#010x}, where this chip has no flash. "
-                    "Nothing was written. Check the board file's `flash`."
-                )
-            sector = region.flash.get_sector_info(address)
+            sector = self._region(address).flash.get_sector_info(address)
             sectors.append(range(sector.base_addr, sector.base_addr + sector.size))
             address = sectors[-1].stop
         return sectors
+
+    def erased(self, address: int, size: int) -> bytes:
+        """What this flash reads once it is erased: ones on most chips, zeros on some."""
+        return bytes([self._region(address).erased_byte_value]) * size
 
     def read(self, sector: range) -> bytes:
         return bytes(self._session.target.read_memory_block8(sector.start, len(sector)))
 
     def write(self, contents: dict[int, bytes]) -> None:
-        """Erase and program whole sectors, given by their addresses."""
+        """Erase and program whole sectors, given by their addresses. The chip stays halted.
+
+        Blank pages are only erased: flash with ECC takes one write, even of the erased value.
+        """
+        self._session.options["resume_on_disconnect"] = False
         loader = FlashLoader(
             self._session, progress=lambda _: None, chip_erase="sector", smart_flash=False
         )
         for address, data in contents.items():
-            loader.add_data(address, data)
+            size = min(len(data), self._region(address).flash.get_page_info(address).size)
+            pages = {address + at: data[at : at + size] for at in range(0, len(data), size)}
+            used = [start for start, page in pages.items() if page != self.erased(address, size)]
+            for start in used:
+                loader.add_data(start, pages[start])
+            if not used:
+                FlashEraser(self._session, FlashEraser.Mode.SECTOR).erase([address])
         loader.commit()
         self._session.target.reset_and_halt()  # also empties the flash's caches
 
     def run(self) -> None:
+        self._session.options["resume_on_disconnect"] = True
         self._session.target.reset()
+
+    def _region(self, address: int) -> Any:
+        region = self._session.target.memory_map.get_region_for_address(address)
+        if region is None or not region.is_flash:
+            raise DeviceError(
+                f"the image reaches {address:#010x}, where this chip has no flash. "
+                "Nothing was written. Check the board file's `flash`."
+            )
+        return region
 
 
 def connected_probes() -> list[Any]:
@@ -123,7 +143,7 @@ def _choose_probe(probe_id: str | None) -> Any:
 
 
 def _session(probe: Any, chip: str, mode: str) -> Any:
-    options = {**_OPTIONS, "project_dir": str(Path.cwd())}
+    options = {**_OPTIONS, "project_dir": str(Path.cwd())}  # pyOCD changes to that folder
     return Session(probe, options=options, target_override=chip, connect_mode=mode)
 
 
@@ -132,13 +152,10 @@ def _check_chip(probe: Any, target: Target) -> None:
     assert target.chip
     try:
         with _session(probe, "cortex_m", "attach") as session:
-            identity = _read(session, target.chip.identity)
-            if identity != target.chip.identity.value:
-                found = "cannot be read" if identity is None else f"is {identity:#x}"
+            if difference := _difference(session, target.chip, target.name):
                 raise DeviceError(
-                    f"wrong chip on probe {probe.unique_id}: its id {found}, and {target.name} has "
-                    f"{target.chip.identity.value:#x}. Nothing was written. Export for that board, "
-                    "or choose another with --probe."
+                    f"wrong chip on probe {probe.unique_id}: {difference}. Nothing was written. "
+                    "Export for that board, or choose another with --probe."
                 )
             lock = target.chip.unlocked
             if lock is not None and _read(session, lock) != lock.value:
@@ -152,6 +169,16 @@ def _check_chip(probe: Any, target: Target) -> None:
             f"probe {probe.unique_id} cannot reach a chip ({error}). Check the board's power and "
             "debug jumpers, and close any other debugger."
         ) from error
+
+
+def _difference(session: Any, chip: Chip, board: str) -> str | None:
+    """What shows that the connected chip is not `chip`."""
+    if (identity := _read(session, chip.identity)) != chip.identity.value:
+        found = "cannot be read" if identity is None else f"is {identity:#x}"
+        return f"its id {found}, and {board} has {chip.identity.value:#x}"
+    if chip.cores not in (None, cores := len(session.target.cores)):
+        return f"it has {cores} cores, and {board} has {chip.cores}"
+    return None
 
 
 def _read(session: Any, bits: Bits) -> int | None:

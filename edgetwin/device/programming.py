@@ -58,32 +58,27 @@ def put_back(board: Board) -> int:
     folder = _folder(board)
     ledger = _read_ledger(folder)
     held = {a: board.read(range(a, a + sector.size)) for a, sector in ledger.sectors.items()}
-    ours = {
-        a: sector for a, sector in ledger.sectors.items() if _is_ours(folder, a, sector, held[a])
-    }
-    if not ours or len(ours) < len(held):
+    if not held or not all(_is_ours(board, a, s, held[a]) for a, s in ledger.sectors.items()):
         state = "has been programmed by something else since" if held else "has nothing to restore"
         raise DeviceError(
             f"the board on probe {board.probe_id} {state}, so nothing was written. "
             f"Any backups are in {folder}, as HEX files that other tools can flash."
         )
-    original = {a: _load(folder, s.backup, a, s.size) for a, s in ours.items()}
+    original = {a: _load(folder, s.backup, a, s.size) for a, s in ledger.sectors.items()}
     _write(board, held, original, ledger, folder)
     _write_ledger(folder, _Ledger())
     board.run()
     return sum(map(len, original.values()))
 
 
-def _is_ours(folder: Path, address: int, sector: _Sector, contents: bytes) -> bool:
+def _is_ours(board: Board, address: int, sector: _Sector, contents: bytes) -> bool:
     """Whether `contents` are what our latest write left, whole or cut short."""
-    held = int.from_bytes(contents)
-    before, after = (
-        int.from_bytes(_load(folder, name, address, sector.size))
-        for name in (sector.before, sector.after)
-    )
+    saved = (_load(_folder(board), n, address, sector.size) for n in (sector.before, sector.after))
+    erased = int.from_bytes(board.erased(address, sector.size))
+    held, before, after = (int.from_bytes(data) ^ erased for data in (contents, *saved))
     if sector.finished:
         return held == after
-    return held & before == before or held & after == after  # erasing sets bits; programming clears
+    return not held & ~before or not held & ~after  # some of the programmed bits of either
 
 
 def _write(
@@ -93,7 +88,7 @@ def _write(
     before, after = _save(folder, held), _save(folder, contents)
     for address, data in held.items():
         known = ledger.sectors.get(address)
-        backup = known.backup if known and _is_ours(folder, address, known, data) else before
+        backup = known.backup if known and _is_ours(board, address, known, data) else before
         ledger.sectors[address] = _Sector(size=len(data), backup=backup, before=before, after=after)
     _write_ledger(folder, ledger)
     with progress("Programming"):

@@ -43,6 +43,9 @@ def serial_line(name: str, baud: int, timeout: float) -> Iterator[SerialLine]:
 def port_of_probe(probe: str) -> str:
     """The serial port that belongs to the same USB device as a debug probe."""
     for port in comports():
-        if (port.serial_number or "").upper() == probe.upper():
+        # pyOCD gives a J-Link's id as a number, without the leading zeros that USB shows.
+        if port.serial_number and port.serial_number.upper().lstrip("0") == probe.upper().lstrip(
+            "0"
+        ):
             return str(port.device)
     raise DeviceError(f"probe {probe} shows no serial port. Plug the board in, or give --port.")

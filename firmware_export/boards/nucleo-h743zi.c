@@ -29,8 +29,9 @@ static uint32_t start_clocks(void)
     set_bits(RCC_CR, 1u, 1u); /* a bootloader may have left another source running */
     set_bits(RCC_CFGR, 7u, 0);
     (void)becomes(RCC_CFGR, 7u << 3, 0);
-    set_bits(RCC_CR, 1u << 24 | 3u << 3, 0); /* PLL off, HSI undivided */
+    set_bits(RCC_CR, 1u << 24, 0);
     (void)becomes(RCC_CR, 1u << 25, 0);
+    set_bits(RCC_CR, 3u << 3, 0); /* HSI undivided, which a running PLL would prevent */
 
     set_bits(PWR_CR3, 7u, 2u); /* the LDO, as the board is wired; written once per power-up */
     (void)becomes(PWR_CSR1, 1u << 13, 1u << 13);

@@ -27,7 +27,8 @@ def coresight_ids(base, part, kind):
 class Chip:
     """Flash that programming can only clear bits of, its controller, and the core's debug unit."""
 
-    def __init__(self, device_id=0x419, protection=0xAA, serial=1):
+    def __init__(self, device_id=0x419, protection=0xAA, serial=1, cores=1):
+        self.cores, self.programmed = cores, set()
         self.flash = bytearray(b"\xff" * FLASH_SIZE)
         self.erased, self.halts, self.stuck_bit = [], 0, None
         self.halted, self.was_reset, self.debug, self.keys = False, False, {}, []
@@ -60,6 +61,7 @@ class Chip:
             if self.words[CONTROLLER + 0x10] & 1:
                 value = self.read(address) & value | (address == self.stuck_bit)
                 struct.pack_into("<I", self.flash, address - FLASH, value)
+                self.programmed.add(address - FLASH)
         elif RAM <= address < RAM + RAM_SIZE:
             self.core.mem_write(address, struct.pack("<I", value))
         elif CONTROLLER <= address < CONTROLLER + 0x20:
@@ -109,7 +111,7 @@ class Chip:
 
 
 class EmulatedProbe(DebugProbe):
-    """A serial-wire debug port with one memory access port."""
+    """A serial-wire debug port with a memory access port for each core."""
 
     connected = ()
     vendor_name, product_name = "Emulated", "probe"
@@ -152,11 +154,13 @@ class EmulatedProbe(DebugProbe):
         return value if now else lambda: value
 
     def read_ap(self, addr, now=True):
+        addr = addr & 0xFF if addr >> 24 < self.chip.cores else None
         fixed = {0x00: self.csw, 0x04: self.tar, 0xF8: ROM_TABLE | 3, 0xFC: 0x24770011}
         value = self.chip.read(self.next_address()) if addr == 0x0C else fixed.get(addr, 0)
         return value if now else lambda: value
 
     def write_ap(self, addr, data):
+        addr &= 0xFF
         if addr == 0x00:
             self.csw = data | 1 << 6  # DeviceEn
         elif addr == 0x04:

@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pyocd.probe import aggregator
 
-from tests.device.emulated_probe import FLASH, Chip, EmulatedProbe
+from edgetwin.device import serial_line
+from edgetwin.device.programming import program, put_back
+from tests.device.emulated_probe import DHCSR, FLASH, Chip, EmulatedProbe
 
 
 @pytest.fixture
@@ -92,6 +96,61 @@ def test_each_obstacle_has_its_message_and_the_chip_is_not_even_halted(
     assert not any(probe.chip.erased or probe.chip.halts for probe in probes)
 
 
+def test_a_wrong_chip_that_was_halted_is_not_started(cli, plug, export):
+    plug(chip := Chip(device_id=0x413))
+    chip.write(DHCSR, 3)  # as a debugger leaves it at a breakpoint
+    assert "wrong chip" in cli("flash", export(), status=3).err
+    assert chip.halted
+
+
+def test_a_dual_core_chip_with_the_same_id_is_a_wrong_chip(cli, plug, export):
+    plug(chip := Chip(cores=2))
+    chip.words[0x5C001000] = 0x450
+    assert "it has 2 cores" in cli("flash", export(target="nucleo-h743zi"), status=3).err
+    assert not chip.halts
+
+
+def test_a_refusal_that_writes_nothing_leaves_the_board_running(cli, plug, export):
+    plug(chip := Chip())
+    cli("flash", export(), "--restore", status=3)
+    assert chip.halts and not chip.halted
+
+
+@pytest.mark.parametrize("used", [0, 100])
+def test_restore_does_not_program_blank_pages_which_ecc_would_spoil(cli, plug, export, used):
+    plug(chip := Chip())
+    chip.flash[used:0x4000] = b"\xff" * (0x4000 - used)
+    original = bytes(chip.flash)
+    cli("flash", firmware := export())
+    chip.programmed.clear()
+    cli("flash", firmware, "--restore")
+    assert chip.flash == original and max(chip.programmed, default=0) < 0x1000
+
+
+def test_a_cut_write_is_restored_on_flash_that_erases_to_zeros(plug):
+    flash, original = bytearray(b"its own program!"), b"its own program!"
+
+    def cut_short(contents):
+        flash[:] = contents[0][:3].ljust(16, b"\0")
+        board.write = lambda contents: flash.__setitem__(slice(None), contents[0])
+        raise OSError
+
+    board = SimpleNamespace(serial="1", write=cut_short, run=lambda: None)
+    board.sectors, board.read = lambda *_: [range(16)], lambda _: bytes(flash)
+    board.erased = lambda _, size: bytes(size)
+    with pytest.raises(OSError):
+        program(board, 0, b"harness")
+    put_back(board)
+    assert flash == original
+
+
+@pytest.mark.parametrize(("probe", "usb"), [("066DFF48", "066dff48"), ("683512", "000683512")])
+def test_a_probes_serial_port_is_found_by_its_id(monkeypatch, probe, usb):
+    ports = [SimpleNamespace(serial_number=n, device=f"port {n}") for n in (None, "7", usb)]
+    monkeypatch.setattr(serial_line, "comports", lambda: ports)
+    assert serial_line.port_of_probe(probe) == f"port {usb}"
+
+
 def test_a_probe_is_chosen_by_its_id(cli, plug, export):
     first, second = plug(Chip(), Chip())
     assert "000AB" in cli("flash", export(), "--probe", "77", status=3).err
@@ -118,10 +177,11 @@ def test_a_cable_pulled_midway_loses_nothing(cli, plug, export):
     assert chip.flash == original
 
 
-def test_a_bit_that_does_not_program_fails_the_read_back(cli, plug, export):
+def test_a_bit_that_does_not_program_fails_the_read_back_and_is_not_run(cli, plug, export):
     plug(chip := Chip())
     chip.stuck_bit = FLASH  # the stack pointer's lowest bit, which is 0 in every image
     assert "does not read back" in cli("flash", export(), status=3).err
+    assert chip.halted
 
 
 def test_a_script_in_the_working_folder_is_not_run(cli, plug, export, tmp_path, monkeypatch):
