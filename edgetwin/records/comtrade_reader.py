@@ -20,10 +20,11 @@ from edgetwin.records import limits
 from edgetwin.records.cells import plain_text
 from edgetwin.records.encoding import encoding_of
 from edgetwin.records.headers import Header, split_units
+from edgetwin.records.sampling import without_skew
 from edgetwin.records.sheet import Sheet
 
 SAMPLE_TYPES = {"BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
-ASCII_MISSING = 99_999
+ASCII_MISSING = 99_999, 999_999  # of the revisions of 1999 and 1991; that of 2013 has a blank
 NO_STAMP = 0xFFFF_FFFF
 _DATE = re.compile(r"^\s*\d+/\d+/\d+\s*,\s*\d+:\d+:\d+(\.\d+)?")
 _SECTION = re.compile(rb"---\s*file type:\s*(CFG|INF|HDR|DAT)[^\r\n]*?---[ \t]*\r?\n", re.I)
@@ -54,10 +55,11 @@ def read_comtrade(path: Path) -> Sheet:
             f"{source} is cut off: it holds {len(numbers):,} of the {stated:,} samples that its "
             "configuration states. Copy it from the recorder again."
         )
-    columns: list[Any] = [_time(cfg, numbers, stamps, source)]
-    columns += [
-        _primary(raw, channel) for raw, channel in zip(analog, cfg.analog_channels, strict=True)
-    ]
+    time = _time(cfg, numbers, stamps, source)
+    earliest = min((channel.skew for channel in cfg.analog_channels), default=0.0)
+    columns: list[Any] = [time]
+    for raw, channel in zip(analog, cfg.analog_channels, strict=True):
+        columns.append(without_skew(time, _primary(raw, channel), (channel.skew - earliest) * 1e-6))
     digital = _with_labels([plain_text(c.name) for c in cfg.status_channels], status)
     names = [" ".join(plain_text(c.name).split()) for c in cfg.analog_channels]
     phases = ["", *(c.ph for c in cfg.analog_channels), *[""] * len(digital)]
@@ -120,10 +122,8 @@ def _ascii(content: bytes, cfg: Any, source: Path) -> _Samples:
         raise InputError(f"{source} has more than the {width} values a row that are stated.")
     analog = []
     for k, channel in enumerate(cfg.analog_channels, 2):
-        raw = table[k].to_numpy()
-        analog.append(
-            np.where((raw == ASCII_MISSING) & (channel.cmax <= ASCII_MISSING), np.nan, raw)
-        )
+        marks = [mark for mark in ASCII_MISSING if mark >= channel.cmax]  # whatever year it states
+        analog.append(np.where(table[k].isin(marks), np.nan, table[k]))
     status = [table[k].to_numpy() for k in range(2 + cfg.analog_count, width)]
     return table[0].fillna(0).to_numpy(np.int64), table[1].to_numpy(), analog, status
 
@@ -162,7 +162,8 @@ def _time(cfg: Any, numbers: NDArray[np.int64], stamps: Array, source: Path) -> 
             raise InputError(
                 f"{source} has neither a sample rate nor a time stamp for each sample."
             )
-        seconds: Array = np.unwrap(stamps, period=2.0**32) * cfg.time_base * cfg.timemult
+        wraps = np.cumsum(np.diff(stamps, prepend=0) < -(2**31))  # of a 32-bit counter
+        seconds: Array = (stamps + wraps * 2.0**32) * cfg.time_base * cfg.timemult
         return seconds
     steps = np.diff(numbers, prepend=numbers[0])  # a skipped number is a gap
     if (steps[1:] <= 0).any():

@@ -1,4 +1,4 @@
-"""A recording's sample rate, its gaps, and resampling to another rate."""
+"""A recording's sample rate, its gaps, and resampling to another rate or instant."""
 
 from dataclasses import replace
 
@@ -65,6 +65,21 @@ def evenly_sampled(recording: Recording, rate: float | None = None) -> list[Reco
         before = "uneven sampling" if abs(own / rate - 1) < RATE_TOLERANCE else f"{own:.6g} Hz"
         log.info("%s: filtered and resampled from %s to %.6g Hz.", recording.source, before, rate)
     return even
+
+
+def without_skew(time: Array, values: Array, skew: float) -> Array:
+    """A channel that was sampled `skew` seconds after each of `time`, as it was at `time`."""
+    if not skew > 0:
+        return values
+    from scipy.interpolate import make_interp_spline
+
+    known = np.isfinite(values)
+    instants, first = np.unique(time[known], return_index=True)
+    if len(instants) < 2:
+        return values
+    spline = make_interp_spline(instants, values[known][first], k=min(3, len(instants) - 1))
+    earliest = 2 * instants[0] - instants[1]  # a spline is no guide beyond one step from its data
+    return np.where(known, spline(np.maximum(time - skew, earliest)), values)
 
 
 def _is_gap(steps: Array) -> np.ndarray:

@@ -143,3 +143,51 @@ def test_comtrade_1991_with_two_rates_a_missing_value_and_padding(tmp_path, kind
     (tmp_path / "r.dAt").write_bytes(b"".join(map(encode, rows[:3])))
     with pytest.raises(InputError, match="cut off"):
         read_recording(tmp_path / "R.Cfg")
+
+
+def ascii_record(folder, rows, skews=(0,), largest=32767, rate=1200):
+    """Each row is a time stamp, then a value for each of `skews` (μs)."""
+    lines = ["here,7,1999", f"{len(skews)},{len(skews)}A,0D"]
+    lines += [f"1,v{k},,,V,1,0,{skew},-{largest},{largest},1,1,P" for k, skew in enumerate(skews)]
+    lines += ["50", str(int(rate > 0)), f"{rate},{len(rows)}", *["1/1/2020,00:00:00.000000"] * 2]
+    (folder / "r.cfg").write_text("\n".join([*lines, "ASCII", "1"]))
+    cells = (",".join(map(str, [n, *row])) for n, row in enumerate(rows, 1))
+    (folder / "r.dat").write_text("\n".join(cells))
+    return read_recording(folder / "r.cfg")
+
+
+def test_skewed_comtrade_channels_are_brought_to_one_instant(tmp_path):
+    skews, time = np.array([20, 300, 820]), np.arange(240) / 1200
+    rows = [[0, *np.sin(100 * np.pi * (t + skews * 1e-6))] for t in time]
+    rows[100][2] = ""
+    recording = ascii_record(tmp_path, rows, skews)
+    first = recording.numbers("v0")
+    np.testing.assert_allclose(first, [row[1] for row in rows], atol=1e-15)
+    np.testing.assert_allclose(recording.numbers("v2"), first, atol=2e-3)  # as sampled: 0.25
+    holed = np.where(np.arange(240) == 100, np.nan, first)
+    np.testing.assert_allclose(recording.numbers("v1", gaps=True), holed, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("largest", "expected"),
+    [
+        (32767, [np.nan, np.nan, np.nan]),
+        (999_998, [99_999, np.nan, np.nan]),
+        (3.4e38, [99_999, 999_999, np.nan]),
+    ],
+)
+def test_each_revisions_mark_is_missing_unless_it_lies_in_range(tmp_path, largest, expected):
+    recording = ascii_record(tmp_path, [[0, 99_999], [0, 999_999], [0, ""]], largest=largest)
+    np.testing.assert_array_equal(recording.numbers("v0", gaps=True), expected)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "seconds"),
+    [
+        ([0, 3_600_000_000, 7_200_000_000], [0, 3600, 7200]),
+        ([2**32 - 10**6, 0, 10**6], 2**32 / 1e6 + np.arange(-1, 2)),
+    ],
+)
+def test_comtrade_stamps_may_wrap_or_lie_an_hour_apart(tmp_path, stamps, seconds):
+    recording = ascii_record(tmp_path, [[stamp, 1] for stamp in stamps], rate=0)
+    np.testing.assert_allclose(recording.time, seconds)
