@@ -28,7 +28,7 @@ ZERO = float(np.float32(1e-35))  # LightGBM reads any input this small as 0
 Task: TypeAlias = Literal["binary", "multiclass", "one-vs-all", "regression", "custom"]
 _REGRESSIONS = (
     "regression regression_l1 huber fair poisson quantile mape gamma tweedie "
-    "cross_entropy_lambda lambdarank rank_xendcg"
+    "cross_entropy_lambda xentlambda lambdarank rank_xendcg"
 )
 _TASKS: dict[str, Task] = {
     "binary": "binary",

@@ -57,6 +57,15 @@ def test_the_checked_text_predicts_as_the_original_does(seed):
     )
 
 
+@pytest.mark.parametrize(
+    "old, new", [("xentropy", "cross_entropy"), ("xentlambda", "cross_entropy_lambda")]
+)
+def test_the_objectives_that_lightgbm_renamed_keep_their_meaning(old, new):
+    first, second = (parse_model(MODEL.replace("binary sigmoid:1", name)) for name in (old, new))
+    assert first.task == second.task
+    assert first.booster().predict([[0, 0]]) == second.booster().predict([[0, 0]])
+
+
 def test_a_file_cut_off_anywhere_is_refused():
     for length in range(len(MODEL) - 1):
         with pytest.raises(InputError):
