@@ -6,7 +6,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from edgetwin.errors import InputError
+from edgetwin.export.fit import check_fit
 from edgetwin.firmware_folder import Footprint
 from edgetwin.native.sources import render
 from edgetwin.native.toolchain import Compiler
@@ -50,7 +50,9 @@ def build_image(sources: Sources, target: Target, compiler: Compiler) -> Image:
     script = render("link.ld.j2", target=target, names=list(objects))
     program = compiler.link_image(linked, script, "et_reset")
     whole = _Layout.of(program)
-    _check_fit(target, len(whole.contents), whole.ram_bytes + MIN_STACK_BYTES)
+    remedy = "Use a smaller model"
+    check_fit(target, "the image", len(whole.contents), "flash", f"{remedy}, try --optimize size")
+    check_fit(target, "the image", whole.ram_bytes + MIN_STACK_BYTES, "RAM", remedy)
     footprints = {}
     for name, own in objects.items():
         alone = _Layout.of(compiler.link_image(own, script, "et_image_start"))
@@ -101,15 +103,3 @@ class _Layout:
             contents = contents.ljust(address - loaded[0][0], b"\xff") + data
         ram = [sections[name] for name in (".data", ".bss") if name in sections]
         return cls(contents, sum(stop - start for start, stop in ram), sections)
-
-
-def _check_fit(target: Target, flash_bytes: int, ram_bytes: int) -> None:
-    for memory, needed, size in (
-        ("flash", flash_bytes, target.flash.size),
-        ("RAM", ram_bytes, target.ram.size),
-    ):
-        if needed > size:
-            raise InputError(
-                f"the image needs {needed:,} bytes of {memory}, and {target.name} has {size:,}. "
-                "Try --optimize size, a smaller model, or a larger target."
-            )

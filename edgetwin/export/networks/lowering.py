@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from edgetwin.component import Options
+from edgetwin.export.fit import TargetOptions, check_fit
 from edgetwin.export.networks import float_operators, integer_operators
 from edgetwin.export.networks.dense_layers import compile_dense
 from edgetwin.export.networks.graph import QUANTISED, Graph, Operator, Tensor, Unsupported
-from edgetwin.export.networks.program import Buffer, Program
+from edgetwin.export.networks.program import C_BYTES, Buffer, Program
 
 # Weights widened to 16 bits need a third fewer instructions. Up to here that costs 8 kB at most.
 MAX_WIDENED_WEIGHTS = 8192
@@ -17,9 +18,15 @@ MAX_WIDENED_WEIGHTS = 8192
 
 def lower(graph: Graph, symbol: str, options: Options, types: Mapping[Tensor, str]) -> Program:
     """`types` holds the C type in which the caller has each input and output."""
-    layers = (operator for operator in graph.operators if operator.name == "FULLY_CONNECTED")
+    layers = [operator for operator in graph.operators if operator.name == "FULLY_CONNECTED"]
     small = sum(layer.inputs[1].size for layer in layers) <= MAX_WIDENED_WEIGHTS
     program = Program(symbol, not (options.portable or (small and options.optimize == "speed")))
+    target = options.target if isinstance(options, TargetOptions) and _all_used(graph) else None
+    if target:
+        needed = _weight_bytes(graph, program.byte_weights)
+        floats = any(operator.output.dtype == "float32" for operator in layers)
+        remedy = f"Use a smaller one{', convert it to int8' * floats}"
+        check_fit(target, "the network", needed, "flash", remedy)
     for name, tensor in zip(parameters("input", graph.inputs), graph.inputs, strict=True):
         if tensor.dtype == "float32":
             program.values[tensor] = Buffer("float", tensor.size, name=name)
@@ -40,12 +47,32 @@ def lower(graph: Graph, symbol: str, options: Options, types: Mapping[Tensor, st
             program.headers.add(float_operators.HEADER)
         value = "et_canonical({}[k])" if tensor.dtype == "float32" else f"({types[tensor]}){{}}[k]"
         program.loop(tensor.size, f"{name}[k] = {value};", program.read(tensor))
+    if target:
+        needed = program.stack_bytes() + sum(t.size * C_BYTES[ctype] for t, ctype in types.items())
+        check_fit(target, "the network", needed, "RAM", "Use narrower layers")
     return program
 
 
 def parameters(role: str, tensors: tuple[Tensor, ...]) -> list[str]:
     """The C names of a graph's inputs, or of its outputs."""
     return [role] if len(tensors) == 1 else [f"{role}{index}" for index in range(len(tensors))]
+
+
+def _all_used(graph: Graph) -> bool:
+    """If not, a compiler may drop operators, and their sizes say nothing of the image's."""
+    read = set(graph.outputs).union(*(operator.inputs for operator in graph.operators))
+    return all(operator.output in read for operator in graph.operators)
+
+
+def _weight_bytes(graph: Graph, byte_weights: bool) -> int:
+    """Of the weights that no compiler can drop: those that vary, each table once."""
+    sizes = {}
+    for operator in graph.operators:
+        weights = operator.inputs[1].data if operator.name == "FULLY_CONNECTED" else None
+        if weights is not None and weights.size and weights.min() < weights.max():
+            width = 4 if weights.dtype.kind == "f" else 1 if byte_weights else 2
+            sizes[weights.tobytes()] = width * weights.size
+    return sum(sizes.values())
 
 
 def _compile(
@@ -87,6 +114,7 @@ def _check_types(operator: Operator) -> None:
         "QUANTIZE": result in QUANTISED,
         "DEQUANTIZE": result == "float32" != source.dtype,
         "SOFTMAX": result == source.dtype or (source.dtype, result) == ("int8", "int16"),
+        "RELU_N1_TO_1": result == source.dtype != "int16",  # LiteRT loads that, but cannot run it
         "ADD": result == source.dtype == operator.inputs[-1].dtype,
         "MUL": result == source.dtype == operator.inputs[-1].dtype,
     }.get(operator.name, result == source.dtype)

@@ -11,6 +11,7 @@ from edgetwin.litert import Values
 from edgetwin.native.sources import runtime
 
 GROUP = 4  # kernels take inputs and neurons in fours
+C_BYTES = {"int8_t": 1, "uint8_t": 1, "int16_t": 2, "float": 4}
 _INCLUDED = {  # by each runtime header, directly or not
     "et_float_ops.h": ("et_hints.h",),
     "et_softmax.h": ("et_quantised.h", "et_dsp.h", "et_fixed.h", "et_hints.h"),
@@ -109,28 +110,41 @@ class Program:
         self._statements.append((f"for (k = 0; k < {count}u; ++k) {{{{ {statement} }}}}", buffers))
 
     def body(self) -> list[str]:
-        """Declarations, then statements. A buffer takes the place of one no longer needed."""
-        last = {
-            b: step for step, (_, used) in enumerate(self._statements) for b in used if not b.name
-        }
-        slots: list[list[Buffer]] = []
-        names: dict[Buffer, str] = {}
-        for step, (_, used) in enumerate(self._statements):
-            for buffer in (b for b in used if not b.name and b not in names):
-                free = (s for s in slots if s[-1].ctype == buffer.ctype and last[s[-1]] < step)
-                if (slot := next(free, None)) is None:
-                    slots.append(slot := [])
-                slot.append(buffer)
-                names[buffer] = f"t{slots.index(slot)}"
-        sizes = [GROUP * groups(max(buffer.size for buffer in slot)) for slot in slots]
-        arrays = [f"{s[0].ctype} t{n}[{sizes[n]}] ET_WORD_ALIGNED;" for n, s in enumerate(slots)]
+        """Declarations, then statements."""
+        slots = self._slots()
+        names = {buffer: f"t{n}" for n, slot in enumerate(slots) for buffer in slot}
+        arrays = [f"{s[0].ctype} {names[s[0]]}[{_length(s)}] ET_WORD_ALIGNED;" for s in slots]
         lines = [text.format(*(names.get(b, b) for b in used)) for text, used in self._statements]
         return [*arrays, "uint32_t k;", *lines]
+
+    def stack_bytes(self) -> int:
+        """Of the arrays that `body` declares."""
+        return sum(_length(slot) * C_BYTES[slot[0].ctype] for slot in self._slots())
 
     def runtime(self) -> dict[str, str]:
         """The runtime headers that the kernels need."""
         included = (_INCLUDED.get(header, _INCLUDED_OTHERWISE) for header in self.headers)
         return runtime(*sorted(self.headers.union(["et_hints.h"], *included)))
+
+    def _slots(self) -> list[list[Buffer]]:
+        """The buffers that each array holds in turn, each once the last is no longer needed."""
+        last = {
+            b: step for step, (_, used) in enumerate(self._statements) for b in used if not b.name
+        }
+        slots: list[list[Buffer]] = []
+        placed = set()
+        for step, (_, used) in enumerate(self._statements):
+            for buffer in (b for b in used if not b.name and b not in placed):
+                free = (s for s in slots if s[-1].ctype == buffer.ctype and last[s[-1]] < step)
+                if (slot := next(free, None)) is None:
+                    slots.append(slot := [])
+                slot.append(buffer)
+                placed.add(buffer)
+        return slots
+
+
+def _length(slot: list[Buffer]) -> int:
+    return GROUP * groups(max(buffer.size for buffer in slot))
 
 
 def held_as(tensor: Tensor) -> str:

@@ -6,6 +6,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -35,6 +36,7 @@ class Column:
     rule: Rule
 
 
+@cache
 def split_rule(decision: int, inputs: Inputs) -> Rule:
     """The rule of a split with LightGBM's decision type `decision`."""
     if decision & lgb.CATEGORICAL:
@@ -47,6 +49,7 @@ def split_rule(decision: int, inputs: Inputs) -> Rule:
     return Rule.PLAIN
 
 
+@lru_cache(maxsize=2**16)  # a feature has few thresholds, which its splits repeat
 def last_key_left(threshold: float, rule: Rule, inputs: Inputs) -> int:
     """The largest key that goes left; KEY_MIN - 1 if none does."""
     if inputs == "float32":
