@@ -96,7 +96,12 @@ def load_reference(content: bytes) -> Any:
             interpreter = Interpreter(
                 model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
             )
+            stated = _extents(interpreter)
             interpreter.allocate_tensors()
+            if any(
+                stated.get(index, found) != found for index, found in _extents(interpreter).items()
+            ):
+                raise ValueError("the shapes in the file are not those that its operators give")
     except (ValueError, RuntimeError) as error:
         raise RefusedByLitert(f"LiteRT refuses it: {' '.join(str(error).split())[:200]}") from error
     return interpreter
@@ -122,6 +127,12 @@ def run_reference(content: bytes, inputs: Sequence[Values]) -> list[Values]:
 def run_float(content: bytes, inputs: Array) -> Array:
     """The same for a model with one float32 input and one output."""
     return run_reference(content, [inputs.astype(np.float32)])[0].astype(np.float64)
+
+
+def _extents(interpreter: Any) -> dict[int, tuple[int, int]]:
+    """Each tensor's size and last axis. LiteRT works these out anew, whatever the file says."""
+    shapes = {tensor["index"]: tensor["shape"] for tensor in interpreter.get_tensor_details()}
+    return {index: (shape.prod(), shape[-1:].prod()) for index, shape in shapes.items()}
 
 
 @contextmanager

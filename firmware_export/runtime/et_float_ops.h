@@ -1,11 +1,15 @@
 /* Operators on float tensors, without libm. Sums run in the order of LiteRT's reference kernels.
- * Build without fused multiply-add (-ffp-contract=off) and without -ffast-math: either changes
- * the last bits, so the device would no longer match the host.
+ * Fused multiply-add would change the last bits. The pragmas turn it off, unless Clang is given
+ * -ffp-contract=fast.
  */
 #ifndef ET_FLOAT_OPS_H
 #define ET_FLOAT_OPS_H
 
 #include <stdint.h>
+
+#ifdef __FAST_MATH__
+#error "-ffast-math and -Ofast change the verified results. Add -fno-fast-math for this file."
+#endif
 
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF

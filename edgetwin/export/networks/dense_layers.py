@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from edgetwin.arrays import Array, IntArray
 from edgetwin.export.networks.graph import Operator, Unsupported
@@ -50,14 +51,19 @@ def compile_dense(program: Program, operator: Operator) -> int:
     neurons, inputs = layout.weights.shape
     if kernel.dtype != "int8" or kernel.zero or len(kernel.scales) not in (1, neurons):
         raise Unsupported(f"its weights are {kernel.dtype}, and must be symmetric int8")
-    if source.dtype == "uint8" or result.dtype != source.dtype or layout.bias.dtype.kind != "i":
+    if source.dtype == "uint8" or result.dtype != source.dtype:
         raise Unsupported(f"it maps {source.dtype} to {result.dtype}")
+    bias_type = operator.inputs[2].dtype if len(operator.inputs) == 3 else None
+    if bias_type not in (None, "int32", "int64" if source.dtype == "int16" else "int32"):
+        raise Unsupported(f"it has {source.dtype} inputs and a bias of {bias_type}")
     weights = layout.weights.astype(np.int64)
     bias = layout.bias - source.zero * weights.sum(axis=1)
     factors = np.broadcast_to(source.scale * kernel.scales / result.scale, neurons)
-    reach = np.abs(bias.astype(np.float64)) - np.iinfo(source.dtype).min * np.abs(weights).sum(
-        axis=1
-    )
+    largest_input = -np.iinfo(source.dtype).min
+    reach = np.abs(bias.astype(np.float64)) + largest_input * np.abs(weights).sum(axis=1)
+    asked = getattr(operator.options, "quantizedBiasType", 0) == schema.TensorType.INT32
+    if (source.dtype == "int8" or bias_type == "int32" or asked) and reach.max() >= 2**31:
+        raise Unsupported("its sums can overflow LiteRT's 32 bits, and need 16x8 with int64 biases")
     if reach.max() >= 2**53:
         raise Unsupported("its bias is beyond 53 bits")
     found = [q64_multiplier(f, int(r)) for f, r in zip(factors.tolist(), reach, strict=True)]

@@ -134,12 +134,13 @@ def _graph(content: bytes) -> Graph:
         (index,) = operator.outputs
         if len(inputs) not in OPERATORS[name]:
             raise ValueError
-        if name == "DEQUANTIZE" and inputs[0].data is not None:  # weights stored as float16
-            tensors[index] = _dequantised(inputs[0], inputs[0].data)
+        if name == "DEQUANTIZE" and inputs[0].data is not None:  # weights that are stored smaller
+            quantisation = graph.tensors[operator.inputs[0]].quantization
+            tensors[index] = _dequantised(inputs[0], inputs[0].data, quantisation)
         else:
             operators.append(Operator(name, inputs, tensors[index], operator.builtinOptions))
-    ends = (tuple(tensors[index] for index in end) for end in (graph.inputs, graph.outputs))
-    result = Graph(content, next(ends), next(ends), tuple(operators))
+    entries, exits = (tuple(tensors[k] for k in end) for end in (graph.inputs, graph.outputs))
+    result = Graph(content, entries, exits, tuple(operators))
     _check_flow(result)
     return result
 
@@ -149,11 +150,8 @@ def _check_flow(graph: Graph) -> None:
     if not graph.inputs or not graph.outputs:
         raise ValueError
     written: set[Tensor] = set()
-    steps = (
-        [((), tensor) for tensor in graph.inputs],
-        [(o.inputs, o.output) for o in graph.operators],
-    )
-    for inputs, output in (*steps[0], *steps[1]):
+    steps = [(operator.inputs, operator.output) for operator in graph.operators]
+    for inputs, output in (*(((), tensor) for tensor in graph.inputs), *steps):
         unknown = any(tensor.data is None and tensor not in written for tensor in inputs)
         if unknown or output in written or output.data is not None:
             raise ValueError
@@ -194,7 +192,9 @@ def _tensor(tensor: Any, buffer: Any, content: bytes) -> Tensor:
     if tensor.quantization is not None and tensor.quantization.scale is not None:
         scales = tensor.quantization.scale.astype(np.float64)
         zeros = set(tensor.quantization.zeroPoint.tolist()) or {0}
-    (zero,) = zeros
+    zero, *others = zeros
+    if others:
+        raise Unsupported(f"tensor {name!r} has several zero points. Quantise it symmetrically")
     raw = content[buffer.offset : buffer.offset + buffer.size] if buffer.offset > 1 else buffer.data
     data = None if raw is None or not len(raw) else np.frombuffer(raw, dtype).reshape(shape)
     in_range = dtype not in QUANTISED or np.iinfo(dtype).min <= zero <= np.iinfo(dtype).max
@@ -206,8 +206,8 @@ def _tensor(tensor: Any, buffer: Any, content: bytes) -> Tensor:
     return Tensor(name, dtype, shape, scales, zero, data)
 
 
-def _dequantised(tensor: Tensor, data: Values) -> Tensor:
+def _dequantised(tensor: Tensor, data: Values, quantisation: Any) -> Tensor:
     if tensor.dtype != "float16":
-        (scale,) = tensor.scales
-        data = scale * (data.astype(np.int64) - tensor.zero)
+        shape = [-1 if axis == quantisation.quantizedDimension else 1 for axis in range(data.ndim)]
+        data = tensor.scales.reshape(shape) * (data.astype(np.int64) - tensor.zero)
     return Tensor(tensor.name, "float32", tensor.shape, np.empty(0), 0, data.astype(np.float32))

@@ -65,6 +65,11 @@ def test_nan_gives_the_same_bits_on_every_target(data):
     assert len(answers) == 1
 
 
+def test_a_float_network_does_not_compile_with_fast_math(tmp_path, monkeypatch):
+    monkeypatch.setitem(STRICT_COMPILERS, "fast", [*STRICT_COMPILERS["clang C++"], "-ffast-math"])
+    assert "Add -fno-fast-math" in warnings(compiled(random_network(2), tmp_path), "fast", tmp_path)
+
+
 def test_other_operators_are_refused_by_name(data):
     with pytest.raises(InputError, match="DEPTHWISE_CONV_2D"):
         compile_network(data / "nets/public/micro_speech_quantized.tflite", Options())
@@ -78,11 +83,51 @@ def test_dynamic_range_quantisation_is_refused_by_name(tmp_path):
         compiled(writer.content([entry], [result]), tmp_path)
 
 
-def test_float16_weights_are_widened_at_export(tmp_path):
+@pytest.mark.parametrize(
+    "dtype, inputs, bias, options, message",
+    [
+        ("int8", 4, "int64", {}, "int8 inputs and a bias of int64"),
+        ("int16", 600, "int32", {}, "overflow LiteRT's 32 bits"),
+        ("int16", 600, None, {"quantizedBiasType": 2}, "overflow LiteRT's 32 bits"),
+    ],
+)
+def test_a_layer_that_litert_would_get_wrong_is_refused(
+    tmp_path, dtype, inputs, bias, options, message
+):
     writer = ModelWriter()
-    half = writer.constant(np.linspace(-1, 1, 12, dtype=np.float16).reshape(3, 4))
+    entry, result = writer.tensor(dtype, (1, inputs), 1), writer.tensor(dtype, (1, 2), 1e5)
+    weights = writer.constant(np.full((2, inputs), 127, np.int8), 1)
+    biases = writer.constant(np.ones(2, bias), 1) if bias else -1
+    writer.operator("FULLY_CONNECTED", [entry, weights, biases], result, **options)
+    with pytest.raises(InputError, match=message):
+        compiled(writer.content([entry], [result]), tmp_path)
+
+
+def test_an_operator_that_litert_loads_but_cannot_run_is_refused(tmp_path):
+    writer = ModelWriter()
+    entry, result = (writer.tensor("int16", (1, 4), 1e-4) for _ in range(2))
+    writer.operator("RELU_N1_TO_1", [entry], result)
+    with pytest.raises(InputError, match="RELU_N1_TO_1: it maps int16"):
+        compiled(writer.content([entry], [result]), tmp_path)
+
+
+def test_shapes_that_litert_would_overrule_are_refused(tmp_path):
+    writer = ModelWriter()
+    entry, folded, result = (writer.tensor("float32", (1, 8)) for _ in range(3))
+    writer.operator("RESHAPE", [entry, writer.constant(np.array([2, 4], np.int32))], folded)
+    writer.operator("SOFTMAX", [folded], result, beta=1)
+    with pytest.raises(InputError, match="shapes in the file"):
+        compiled(writer.content([entry], [result]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "dtype, scales", [("float16", None), ("int8", 0.1), ("int8", [0.1, 0.2, 0.7])]
+)
+def test_weights_that_are_stored_smaller_are_widened_at_export(tmp_path, dtype, scales):
+    writer = ModelWriter()
+    stored = writer.constant(np.linspace(-9, 9, 12).astype(dtype).reshape(3, 4), scales)
     entry, weights = writer.tensor("float32", (1, 4)), writer.tensor("float32", (3, 4))
-    writer.operator("DEQUANTIZE", [half], weights, 3)
+    writer.operator("DEQUANTIZE", [stored], weights, 3)
     result = writer.operator(
         "FULLY_CONNECTED", [entry, weights, -1], writer.tensor("float32", (1, 3))
     )
