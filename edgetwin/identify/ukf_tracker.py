@@ -200,7 +200,7 @@ class Tracker:
         """
         belief, rows = self.belief, np.arange(self.count)
         gained = variances - belief.covariance[rows, rows]
-        self.information = gained / variances**2
+        self.information = 1 / belief.covariance[rows, rows] - 1 / variances
         heed = np.clip(self.information / self.idle_information - 1, 0, 1)
         damping = heed[len(self.model.swing.machines) :]  # where inertia shows, speed truly moves
         damping[:] = np.maximum(damping, heed[self.model.divisor])

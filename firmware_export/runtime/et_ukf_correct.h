@@ -77,10 +77,12 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
 ET_INLINE int32_t et_heed(et_ukf_work *work, int i, int32_t prior, int32_t least)
 {
     const int row = ET_STATES + i, places = 8 + 2 * work->shift[row];
-    const int64_t wide = et_mul_wide(et_mul_high(prior, prior), et_parameters[i].idle_information);
+    int32_t *variance = &work->covariance[ET_TRIANGLE(row) + row], heed = INT32_C(32768);
+    /* The information, 1 / variance - 1 / prior, is what was gained over the two's product. */
+    const int32_t product = et_mul_high(prior, *variance > 0 ? *variance : 0);
+    const int64_t wide = et_mul_wide(product, et_parameters[i].idle_information);
     const int64_t limit = (wide >> (places < 62 ? places : 62)) + 1;
     const int32_t idle = limit < prior ? (int32_t)limit : prior;
-    int32_t *variance = &work->covariance[ET_TRIANGLE(row) + row], heed = INT32_C(32768);
     const int32_t gained = et_minus(prior, *variance);
     if (gained < 2 * idle) {
         const int up = et_leading_zeros((uint32_t)idle) - 1;
