@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from edgetwin.arrays import Array
 from edgetwin.export.networks.fixed import OUTPUT_ROOM, generate_fixed
 from edgetwin.export.ukf_formats import COORDINATE_BITS, Formats, bits_to_hold
 from edgetwin.identify.predictor import Predictor
 from edgetwin.native.sources import runtime
 
 ANGLE_BITS = 28  # of an input, in radians
-TURN_BITS = 27  # of a change of angle, in radians
+TURN_BITS = 24  # of a change of angle, in radians
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,13 @@ def compile_predictor(predictor: Predictor, formats: Formats, symbol: str) -> Pr
     room = np.reshape([bits_to_hold(size, 2**28) for size in sizes], (model.states, -1))
     shifts = np.minimum((room + rate_bits).min(axis=1) - state_bits, 60)
     output_bits = ((state_bits + shifts)[:, None] - rate_bits).ravel().tolist()
-    code = generate_fixed(predictor.network, symbol, input_bits=input_bits, output_bits=output_bits)
+    code = generate_fixed(
+        predictor.network,
+        symbol,
+        input_bits=input_bits,
+        output_bits=output_bits,
+        effect=partial(_effect, predictor),
+    )
     per_tick = math.ldexp(1 / form.horizon, COORDINATE_BITS - formats.tick_bits)
     shift = bits_to_hold(per_tick, 2**30)
     return PredictorCode(
@@ -56,3 +64,12 @@ def compile_predictor(predictor: Predictor, formats: Formats, symbol: str) -> Pr
         per_horizon=math.floor(math.ldexp(per_tick * (1 - 2e-6), shift)),  # w stays within 1
         per_horizon_shift=shift,
     )
+
+
+def _effect(predictor: Predictor, inputs: Array, matrices: Array) -> float:
+    """The worst error that these matrices leave in a turn or a future speed, over its range."""
+    form = predictor.form
+    situations = form.situations(inputs)
+    exact, rounded = (predictor(*situations, layers)[0] for layers in (None, lambda _: matrices))
+    ranges = np.ptp(form.motion(situations[0], exact), axis=0)
+    return float(np.abs((rounded - exact) / ranges).max())

@@ -78,6 +78,11 @@ class Form:
         rates[:, self.model.buses :] /= math.tau
         return rates
 
+    def motion(self, points: Array, future: Array) -> Array:
+        """How far each bus has turned in the states `future`, then each machine's speed there."""
+        angles = np.arange(self.model.states) < self.model.buses
+        return np.asarray(future - angles * points[:, -self.model.states :])
+
     def integrated(self, points: Array, power: Array, span: float) -> Array:
         """What the predictor stands in for: the states after `span` seconds, by fine RK4 steps."""
         model = self.model

@@ -37,7 +37,7 @@ def train_predictor(setup: FilterSetup, record: Measurements, fit: Fit, seed: in
     start[-1] *= 0.1
 
     def batches() -> Any:
-        return problem.pool[random.integers(POOL, size=(ROUND, BATCH))]
+        return problem.pool.take(random.integers(POOL, size=(ROUND, BATCH)), axis=0)
 
     with progress("Training the predictor", rounds) as advance:
         matrices = minimise(problem.loss, start, batches, rounds, advance)

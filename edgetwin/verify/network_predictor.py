@@ -9,7 +9,14 @@ import numpy as np
 from edgetwin.arrays import Array, Mask, Rows
 from edgetwin.component import Interface
 from edgetwin.dense import TOLERANCE, Span
-from edgetwin.export.ukf_formats import Formats, from_fixed, from_turns, to_fixed, to_turns
+from edgetwin.export.ukf_formats import (
+    SPEED_LIMIT,
+    Formats,
+    from_fixed,
+    from_turns,
+    to_fixed,
+    to_turns,
+)
 from edgetwin.filter_setup import read_filter_setup
 from edgetwin.identify.predictor import PREDICTOR, Form, Predictor, forecast_errors
 from edgetwin.litert import run_float
@@ -27,34 +34,54 @@ def check(replay: Replay) -> Comparison:
     """Within 0.1% of each output's range; and the flag for the trained range is right."""
     predictor = Predictor.read(replay.model, read_filter_setup(replay.model))
     form, model, seeded = predictor.form, predictor.form.model, _seeded(predictor)
+    layers = partial(run_float, (replay.model / f"{PREDICTOR}_float.tflite").read_bytes())
     given = seeded if replay.data is None else _read(form, replay.data)
-    rows = _encode(replay.interface, form, given)
-    answers = replay.run(rows)
-    device = np.hstack(
-        [
-            from_turns(answers["future_angle"] - rows["angle"]),
-            from_fixed(answers["future_speed"], Formats.of(replay.interface).speed_bits),
-        ]
-    )
-
-    content = (replay.model / f"{PREDICTOR}_float.tflite").read_bytes()
-    reference = _motion(predictor, content, given)
-    inside, outside = _places(predictor, given)
-    misflagged = np.where(answers["outside"][:, 0], inside, outside)
+    formats = Formats.of(replay.interface)
+    answers = replay.run(_encode(replay.interface, form, given))
     answered = answers["outside"][:, 0] == 0
-    ranges = np.ptp(_motion(predictor, content, seeded)[:-OUTSIDE], axis=0)
+
+    expected = predictor(*given, layers)[0]
+    angle = expected[:, : model.buses]  # the device's angles wrap, so whole turns do not show
+    angle = angle + from_turns(answers["future_angle"] - to_turns(angle).astype(np.uint32))
+    speed = from_fixed(answers["future_speed"], formats.speed_bits)
+    future = np.hstack([angle, speed[:, model.swing.machines]])
+    device = np.hstack([form.motion(given[0], future), speed[:, model.loads]])
+    # A load's speed follows from the angles, and magnifies their rounding: it is held to the
+    # device's own.
+    reference = _outputs(form, given, expected, future)
+    usual = predictor(*seeded, layers)[0]
+    ranges = np.ptp(_outputs(form, seeded, usual, usual)[:-OUTSIDE], axis=0)
     errors = np.abs((device - reference) / ranges).max(axis=1) * answered
+
+    inside, outside = _places(predictor, given)
+    speeds = np.abs([form.rates(*given[:2])[:, : model.buses], _speeds(form, given, expected)])
+    fitting = (np.ldexp(speeds, formats.speed_bits) < 0.99 * SPEED_LIMIT).all(axis=(0, 2))
+    misflagged = np.where(answered, outside, inside & fitting)
     verdicts = [
         Verdict("float .tflite", "share of an output's range", float(errors.max()), TOLERANCE),
         Verdict("trained range", "rows flagged wrongly", int(misflagged.sum()), 0),
     ]
-    if replay.data is None:
-        verdicts += _against_integration(form, seeded, device)
+    if replay.data is None and (kept := np.flatnonzero(answered[:AT_HORIZON])).size > 1:
+        verdicts += _against_integration(form, seeded[0][kept], seeded[1][kept], future[kept])
     device[~answered] = reference[~answered] = np.nan
-    columns = tuple(f"{kind}_{bus}" for kind in ("turned", "omega") for bus in model.swing.buses)
+    buses = model.swing.buses
+    columns = *(f"turned_{b}" for b in buses), *(f"omega_{buses[k]}" for k in model.speed_order)
     mismatches = int(np.sum((errors > TOLERANCE) | misflagged))
     counts = {} if replay.data is None else {"outside_the_trained_range": int(np.sum(~answered))}
     return Comparison(tuple(verdicts), mismatches, columns, device, reference, counts)
+
+
+def _outputs(form: Form, situations: Situations, states: Array, for_loads: Array) -> Array:
+    """The motion to `states`, then each load's speed in the states `for_loads`."""
+    loads = _speeds(form, situations, for_loads)[:, form.model.loads]
+    return np.hstack([form.motion(situations[0], states), loads])
+
+
+def _speeds(form: Form, situations: Situations, states: Array) -> Array:
+    """Each bus's speed (rad/s) in `states`."""
+    points, power, _ = situations
+    moved = np.hstack([points[:, : -form.model.states], states])
+    return form.rates(moved, power)[:, : form.model.buses]
 
 
 def _seeded(predictor: Predictor) -> Situations:
@@ -97,15 +124,6 @@ def _encode(interface: Interface, form: Form, situations: Situations) -> Rows:
     return rows
 
 
-def _motion(predictor: Predictor, tflite: bytes, situations: Situations) -> Array:
-    """How far each bus turns (rad), then each bus's future speed (rad/s)."""
-    (points, power, span), model = situations, predictor.form.model
-    coordinates, states = np.hsplit(points, [len(model.scale)])
-    future, _ = predictor(points, power, span, partial(run_float, tflite))
-    speeds = model.swing.derivative(future, model.parameters(coordinates), power)
-    return np.hstack([(future - states)[:, : model.buses], speeds[:, : model.buses]])
-
-
 def _places(predictor: Predictor, situations: Situations) -> tuple[Mask, Mask]:
     """The rows that lie clearly inside the trained range, and those clearly outside."""
     unit = Span.of(predictor.network.input_ranges).to_unit(predictor.form.inputs(*situations))
@@ -113,12 +131,8 @@ def _places(predictor: Predictor, situations: Situations) -> tuple[Mask, Mask]:
     return (reach < 1 - EDGE) & (ahead < 1 + 1e-12), (reach > 1 + EDGE) | (ahead > 1 + EDGE)
 
 
-def _against_integration(form: Form, seeded: Situations, device: Array) -> list[Verdict]:
+def _against_integration(form: Form, points: Array, power: Array, future: Array) -> list[Verdict]:
     """How good the forecast itself is. That depends on training, so it is reported, not judged."""
-    (points, power, _), model = (each[:AT_HORIZON] for each in seeded), form.model
-    turned, speed = np.hsplit(device[:AT_HORIZON], 2)
-    angle = points[:, len(model.scale) :][:, : model.buses]
-    future = np.hstack([angle + turned, speed[:, model.swing.machines]])
     errors = forecast_errors(form, points, power, form.horizon, future)
     return [
         Verdict("integration", f"{form.horizon:.3g} s ahead, {kind} share of range", error, None)

@@ -48,22 +48,22 @@ static int et_leap(const int32_t *theta, const int32_t *power, int32_t warp, con
                    const int32_t *rocof, int32_t *x, uint32_t *saturations)
 {
     const int32_t per_radian = et_opaque(INT32_C(1367130551)); /* 2^32 / (2 pi), times 2 */
+    const int32_t w = et_opaque(warp < ET_ONE ? warp : ET_ONE);
     int32_t in[ET_NETWORK_INPUTS], matrix[ET_STATES * ET_STATES];
     int32_t rates[ET_STATES], dx[ET_STATES];
     int i, limited;
     et_network_inputs(theta, power, warp, x, in);
     limited = ET_NETWORK(in, matrix);
     ET_UNROLLED for (i = 0; i < ET_BUSES; ++i) {
-        rates[i] = speed[i];
+        rates[i] = et_product(speed[i], w, 24);
         if (ET_IS_MACHINE(i)) {
-            rates[et_buses[i].speed] = rocof[i];
+            rates[et_buses[i].speed] = et_product(rocof[i], w, 24);
         }
     }
     ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
         const int64_t sum = et_dot(matrix + i * ET_STATES, rates, ET_STATES);
         const int32_t change = et_narrow(sum, et_network_shifts[i], saturations);
-        dx[i] = et_product(change, warp < ET_ONE ? warp : ET_ONE, 24);
-        dx[i] = i < ET_BUSES ? et_product(dx[i], per_radian, 28) : dx[i];
+        dx[i] = i < ET_BUSES ? et_product(change, per_radian, 25) : change; /* from Q24 radians */
     }
     et_advance(x, dx, 0, x, saturations);
     return !limited;

@@ -43,8 +43,12 @@ def generate_fixed(
     *,
     input_bits: Sequence[int] | None = None,
     output_bits: Sequence[int] | None = None,
+    effect: Callable[[Array, Array], float] = lambda _inputs, _outputs: 0.0,
 ) -> FixedCode:
-    """The narrowest code whose host build keeps the tolerance. It uses no 8-bit type."""
+    """The narrowest code whose host build keeps the tolerance. It uses no 8-bit type.
+
+    `effect` gives the error, as a share of a range, in what the caller makes of the outputs.
+    """
     source, result = Span.of(network.input_ranges), Span.of(network.output_ranges)
     bits = (
         tuple(input_bits or _fraction_bits(abs(source.middle) + source.half)),
@@ -52,7 +56,8 @@ def generate_fixed(
     )
     for width, share in ((16, TRIAL_MARGIN), (32, 1.0)):
         files = _files(network, symbol, width, *bits)
-        error = _trial(network, symbol, files, *bits)
+        inputs, outputs = _trial(network, symbol, files, *bits)
+        error = max(network.error_shares(outputs, network(inputs)).max(), effect(inputs, outputs))
         if error <= share * TOLERANCE:
             return FixedCode(files, *bits, width, error)
     raise CheckFailed(
@@ -165,8 +170,8 @@ def _trial(
     files: dict[str, str],
     input_bits: Sequence[int],
     output_bits: Sequence[int],
-) -> float:
-    """The worst error of the host build of `files`."""
+) -> tuple[Array, Array]:
+    """Seeded inputs, and the outputs that the host build of `files` gives, in real units."""
     shape = {"inputs": len(input_bits), "outputs": len(output_bits)}
     library = host_library(
         {**files, "trial.c": render("network_trial.c.j2", symbol=symbol, **shape)}
@@ -175,5 +180,4 @@ def _trial(
     stored = np.rint(np.ldexp(inputs, input_bits)).astype(np.int32)
     outputs = np.empty((len(inputs), len(output_bits)), np.int32)
     library.trial(*(ctypes.c_void_p(a.ctypes.data) for a in (stored, outputs)), len(inputs))
-    expected = network(np.ldexp(stored, np.negative(input_bits)))
-    return float(network.error_shares(np.ldexp(outputs, np.negative(output_bits)), expected).max())
+    return np.ldexp(stored, np.negative(input_bits)), np.ldexp(outputs, np.negative(output_bits))

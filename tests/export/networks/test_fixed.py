@@ -22,6 +22,16 @@ def test_the_narrowest_width_that_keeps_the_tolerance_is_used(
     assert passes(compare(component, target))
 
 
+def test_an_error_that_the_caller_would_magnify_widens_the_network(tmp_path):
+    store_network(tmp_path)
+    network = read_dense(tmp_path / "trajectory.json")
+
+    def magnified(inputs, outputs):
+        return 20 * network.error_shares(outputs, network(inputs)).max()
+
+    assert generate_fixed(network, "net", effect=magnified).width == 32
+
+
 def test_a_network_beyond_32_bits_is_not_exported(tmp_path):
     store_network(tmp_path)
     network = read_dense(tmp_path / "trajectory.json")
