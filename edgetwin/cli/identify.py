@@ -58,6 +58,20 @@ def _widths(_: click.Context, __: click.Parameter, text: str) -> tuple[int, ...]
     show_default=True,
     help="What carries the hybrid filter from frame to frame, here and on the device.",
 )
+@click.option(
+    "--inertia-band",
+    default=15.0,
+    metavar="PERCENT",
+    show_default=True,
+    help="How far an inertia may move before the device raises its alarm.",
+)
+@click.option(
+    "--damping-band",
+    default=30.0,
+    metavar="PERCENT",
+    show_default=True,
+    help="The same for a damping.",
+)
 @click.option("--seed", default=0, show_default=True, help="Seed of the PINN's first weights.")
 @json_option
 def command(record: Path, network: Path, as_json: bool, **options: Any) -> None:

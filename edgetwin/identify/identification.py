@@ -24,6 +24,7 @@ from edgetwin.identify.preparation import prepare
 from edgetwin.identify.record import Record
 from edgetwin.identify.start import find_start
 from edgetwin.identify.tracking import check_process_model, prepare_tracking, refit_by_predictor
+from edgetwin.identify.ukf_commissioning import Bands
 from edgetwin.progress import progress
 
 
@@ -70,15 +71,19 @@ def identify(
     optimizer: Optimizer = "lm",
     collocation: int | None = None,
     process_model: ProcessModel = "rk4",
+    inertia_band: float = Bands.inertia,
+    damping_band: float = Bands.damping,
     seed: int = 0,
 ) -> Identification:
     """Estimate inertia, damping and unknown lines from the frames between `start` and `stop` (s).
 
     `out` names a model folder to write, and `plots` a folder for the plots alone.
     `process_model` carries the hybrid method's filter, and the device's, from frame to frame.
+    The bands (percent) say how far the device's estimates may move before it raises an alarm.
     Raises `Misfit` if the equations do not explain the record.
     """
     training = Training(layers, optimizer, collocation, seed)
+    bands = Bands(inertia_band, damping_band)
     if out is not None:
         check_writable(Path(out), "identified")
     frames = prepare(Path(record), Path(network), start, stop)
@@ -99,7 +104,7 @@ def identify(
     determined = assessment.determined(frames, outcome.fit)
     tracking = None
     if determined.any() and (out is not None or process_model == "predictor"):
-        tracking = prepare_tracking(frames.measurements, outcome.fit, process_model, seed)
+        tracking = prepare_tracking(frames.measurements, outcome.fit, process_model, seed, bands)
         if process_model == "predictor":
             began = time.perf_counter()
             outcome = replace(

@@ -12,7 +12,7 @@ from edgetwin.identify.fit import Fit
 from edgetwin.identify.predictor import MOST_STATES, PREDICTOR, Predictor
 from edgetwin.identify.quantise import MAX_ROWS, write_networks
 from edgetwin.identify.ukf import fit_ukf
-from edgetwin.identify.ukf_commissioning import commission
+from edgetwin.identify.ukf_commissioning import USUAL_BANDS, Bands, commission
 from edgetwin.identify.ukf_model import Model
 from edgetwin.measurements import Measurements
 from edgetwin.progress import log
@@ -46,11 +46,15 @@ def check_process_model(process_model: str, method: str, swing: Swing) -> None:
 
 
 def prepare_tracking(
-    measurements: Measurements, fit: Fit, process_model: ProcessModel, seed: int
+    measurements: Measurements,
+    fit: Fit,
+    process_model: ProcessModel,
+    seed: int,
+    bands: Bands = USUAL_BANDS,
 ) -> Tracking:
     """Commission the filter, and train and try its predictor."""
     with threadpool_limits(1):
-        setup = commission(measurements, fit)
+        setup = commission(measurements, fit, bands)
         if process_model == "predictor":  # all of its accuracy goes into a frame, or a missed one
             setup = setup.model_copy(update={"horizon": 2.05 * setup.period})
         if (states := Model.of(setup).states) > MOST_STATES:

@@ -1,11 +1,13 @@
 """From an identified model and its record to the tracking filter's set-up. No hand scaling."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
 
 from edgetwin.arrays import Array, IntArray
+from edgetwin.errors import InputError
 from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetup, Parameter, Tuning
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.ukf_model import Model
@@ -16,10 +18,9 @@ from edgetwin.network import Network
 from edgetwin.records.sampling import sample_rate
 from edgetwin.swing import Swing
 
-INERTIA_BAND = 0.15  # shares of the commissioned value
-DAMPING_BAND = 0.3
+WIDEST_BAND = 90  # percent
 INERTIA_ALLOWANCE = 0.15  # how far a coordinate may have moved since commissioning
-DAMPING_ALLOWANCE = 0.05
+DAMPING_ALLOWANCE = 0.02
 LEAST_NOISE = 0.002  # share of a channel's swing; no sensor or model is better than this
 MOST_NOISE = 0.15  # share of a channel's swing
 PROCESS_NOISE = 0.02  # share of a channel's noise, per frame
@@ -32,7 +33,25 @@ IDLE_MARGIN = 15
 IDLE_INFORMATION = 1e-3, 16.0  # its least and its most
 
 
-def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
+@dataclass(frozen=True)
+class Bands:
+    """How far an estimate may move without an alarm, in percent of its commissioned value."""
+
+    inertia: float = 15
+    damping: float = 30
+
+    def __post_init__(self) -> None:
+        for name, percent in vars(self).items():
+            if not 1 <= percent <= WIDEST_BAND:
+                raise InputError(
+                    f"--{name}-band is {percent:g}. Give a percentage from 1 to {WIDEST_BAND}."
+                )
+
+
+USUAL_BANDS = Bands()
+
+
+def commission(measurements: Measurements, fit: Fit, bands: Bands = USUAL_BANDS) -> FilterSetup:
     """The set-up of a filter that starts from `fit` and expects the sensors of `measurements`."""
     network = _with_known_lines(measurements.network, fit.parameters)
     count = len(Swing.of(network).parameter_names)
@@ -49,7 +68,7 @@ def commission(measurements: Measurements, fit: Fit) -> FilterSetup:
     setup = FilterSetup(
         network=network,
         period=period,
-        parameters=_parameters(model, coordinates, np.sqrt(covariance.diagonal())),
+        parameters=_parameters(model, coordinates, np.sqrt(covariance.diagonal()), bands),
         covariance=(covariance + np.diag(allowance**2)).tolist(),
         buses=_buses(model, measurements, fit, period),
         most_steps=max(16, 8 * math.ceil(period * model.rate(coordinates))),
@@ -103,10 +122,12 @@ def _covariance(model: Model, coordinates: Array, covariance: Array) -> Array:
     return positive
 
 
-def _parameters(model: Model, coordinates: Array, std: Array) -> tuple[Parameter, ...]:
+def _parameters(
+    model: Model, coordinates: Array, std: Array, bands: Bands
+) -> tuple[Parameter, ...]:
     """A band is never narrower than commissioning could tell."""
     inertia = np.arange(len(std)) < len(model.swing.machines)
-    share = np.clip(3 * std, np.where(inertia, INERTIA_BAND, DAMPING_BAND), 0.9)
+    share = np.clip(300 * std, np.where(inertia, bands.inertia, bands.damping), WIDEST_BAND) / 100
     values, widths = model.parameters(coordinates), share * model.scale
     columns = model.swing.parameter_names, values, model.scale, model.inverse.tolist(), widths
     return tuple(

@@ -18,6 +18,7 @@ from edgetwin.identified_model import read_identified
 from edgetwin.identify.predictor import forecast_errors, read_predictor
 from edgetwin.identify.tracking import prepare_tracking
 from edgetwin.identify.ukf import fit_ukf
+from edgetwin.identify.ukf_commissioning import Bands, commission
 from edgetwin.integration import integrate
 from edgetwin.sim.simulation import find_scenario
 from edgetwin.workflows.measuring import measure
@@ -123,6 +124,7 @@ def test_the_network_component_forecasts_within_its_targets(network):
         ("twin_network.c", "PER_HORIZON_SHIFT ", "PER_HORIZON_SHIFT 1 + ", "float .tflite"),
         ("twin_network.c", "!inside || saturations", "0", "trained range"),
         ("twin_network.c", "!inside || saturations", "1", "trained range"),
+        ("twin_network.c", "net, x, future_speed", "theta, x, future_speed", "float .tflite"),
         ("et_ukf_predictor.h", "et_minus(x[k], x[island])", "x[k]", "trained range"),
     ],
 )
@@ -178,6 +180,18 @@ def test_a_large_network_gets_a_filter_and_no_predictor():
     tracking = prepare_tracking(frames, fit_ukf(frames), "rk4", 0)
     assert tracking.predictor is None
     assert tracking.setup.forecast_model == "rk4"
+
+
+def test_the_alarms_bands_can_be_chosen(cli, record):
+    words = "identify", record, "--network", NETWORK, "--method", "ukf", "--inertia-band"
+    assert "--inertia-band is 0.2. Give a percentage" in cli(*words, 0.2, status=2).err
+    frames = paper_system("a").measurements
+    for bands, widths in (
+        (Bands(), [0.15] * 2 + [0.3] * 4),
+        (Bands(5, 50), [0.05] * 2 + [0.5] * 4),
+    ):
+        parameters = commission(frames, fit_ukf(frames), bands).parameters
+        assert [p.band[1] / p.value - 1 for p in parameters] == pytest.approx(widths)
 
 
 def test_the_predictor_carries_only_the_hybrid_method(cli, record):
