@@ -49,8 +49,7 @@ class Device:
         return cls.of(commission(case.measurements, fit_ukf(case.measurements)), **options)
 
     def measure(self, frames: Measurements, relearn=None, target="host", cc=None) -> Measurement:
-        rows = encode_frames(self.component.interface, frames)
-        rows["relearn"][0] = (relearn or 0) * 2**COORDINATE_BITS
+        rows = encode_frames(self.component.interface, frames, relearn=relearn)
         return measure(self.component, rows, target, cc)
 
     def track(self, frames: Measurements, relearn=None) -> Track:

@@ -88,13 +88,20 @@ class Formats(BaseModel, frozen=True):
         )
 
 
-def encode_frames(interface: Interface, frames: Measurements, since: float | None = None) -> Rows:
+def encode_frames(
+    interface: Interface,
+    frames: Measurements,
+    since: float | None = None,
+    relearn: float | None = None,
+) -> Rows:
     """The filter's input rows. `since` is the time of the frame before the first, if any.
 
-    A NaN angle or speed is marked as missing.
+    A NaN angle or speed is marked as missing. With `relearn`, the filter first starts again with
+    its coordinates off by that factor.
     """
     formats = Formats.of(interface)
     rows = np.zeros(len(frames.time), interface.input_dtype)
+    rows["relearn"][0] = to_fixed(np.array(relearn or 0.0), COORDINATE_BITS)
     elapsed = np.diff(frames.time, prepend=frames.time[0] if since is None else since)
     rows["elapsed"][:, 0] = np.clip(np.rint(np.ldexp(elapsed, formats.tick_bits)), 0, 2**32 - 1)
     rows["angle"] = to_turns(np.nan_to_num(frames.angle))

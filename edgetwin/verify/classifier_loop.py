@@ -66,6 +66,7 @@ def run_classifier(scenario: LoopScenario, model: Path, device: Running, seed: i
         counts=counts,
         signals=_shown(samples),
         unaided=_shown(ConverterTwin(plant, seed).advance(len(time))[0]),
+        over=float(time[1:][faults[:-1] > 0][-1]) if faults.any() and not faults[-1] else None,
     )
 
 

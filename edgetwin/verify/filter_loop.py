@@ -56,7 +56,8 @@ def run_filter(
     steps, since, due, acted = [], None, math.inf, False
     for _ in range(plant.frames):
         frame, truth = plant.step()
-        answer, count = device.step(encode_frames(interface, frame, since))
+        relearn = loop.relearn if since is None else None
+        answer, count = device.step(encode_frames(interface, frame, since, relearn))
         since = float(frame.time[0])
         if plant.act and not acted:
             if decode_track(interface, answer).status[0] & sum(ALARMS.values()):

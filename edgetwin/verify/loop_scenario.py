@@ -30,6 +30,7 @@ class Expect(Settings):
 
     alarm: str | None = None  # a class, several joined by "+"; or inertia, damping or misfit
     within_ms: float | None = Field(None, gt=0)
+    clears_within_ms: float | None = Field(None, gt=0)  # of the last fault's end
     no_alarm: bool = False
     peak_current: float | None = Field(None, gt=0)  # p.u.
     peak_voltage: float | None = Field(None, gt=0)  # p.u.
@@ -53,6 +54,7 @@ class Loop(Settings):
     action_delay_ms: float = Field(0.0, ge=0)  # from the sample to the action
     actions: dict[str, Action] = Field(default_factory=dict)  # by class, over the defaults
     on_alarm: GridEvent | None = None  # what a grid does at the filter's first alarm
+    relearn: float | None = Field(None, ge=0.25, le=4)  # the filter starts off by this factor
     max_instructions: int | None = Field(None, gt=0)
     expect: Expect
 
@@ -138,10 +140,10 @@ def _check_keys(scenario: LoopScenario) -> None:
     loop = scenario.loop
     given = {*loop.model_fields_set, *loop.expect.model_fields_set}
     if scenario.component == "ukf":
-        unused = {"actions", "peak_current", "peak_voltage", "peaks_after_ms"}
+        unused = {"actions", "clears_within_ms", "peak_current", "peak_voltage", "peaks_after_ms"}
         unused |= {"on_alarm"} if scenario.plant == "converter" else set()
     elif scenario.plant == "converter":
-        unused = {"on_alarm", "inertia_percent", "damping_percent"}
+        unused = {"on_alarm", "relearn", "inertia_percent", "damping_percent"}
     else:
         raise InputError(f"{scenario.path}: a grid has no waveforms for a classifier.")
     if wrong := sorted(given & unused):

@@ -27,6 +27,7 @@ class Trace:
     signals: Mapping[str, Array]  # by name with unit
     unaided: Mapping[str, Array]  # the same, in a run where the device's answer does not act
     estimates: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)  # device, truth
+    over: float | None = None  # s: the end of the last fault, if the run sees it
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Check:
 
 def check_expectations(trace: Trace, expect: Expect) -> list[Check]:
     """Each stated expectation but the deadline."""
-    return [*_alarms(trace, expect), *_peaks(trace, expect), *_estimates(trace, expect)]
+    judges = _alarms, _clearing, _peaks, _estimates
+    return [check for judge in judges for check in judge(trace, expect)]
 
 
 def check_deadline(cost: Cost | None, max_instructions: int | None, cycles: float) -> list[Check]:
@@ -80,6 +82,19 @@ def _alarms(trace: Trace, expect: Expect) -> Iterator[Check]:
         measured = f"{trace.alarm[trace.wrong][0] or 'none'} for {wrong_ms:.1f} ms"
         limit = f"at most {expect.within_ms:g} ms"
         yield Check("wrong alarm", limit, measured, bool(wrong_ms <= expect.within_ms))
+
+
+def _clearing(trace: Trace, expect: Expect) -> Iterator[Check]:
+    if (limit := expect.clears_within_ms) is None:
+        return
+    wanted = f"within {limit:g} ms of the fault's end"
+    if trace.over is None or trace.alarm[-1] != NO_ALARM:
+        why = "no fault ends in the run" if trace.over is None else f"{trace.alarm[-1]} stays up"
+        yield Check("alarm clears", wanted, why, False)
+        return
+    last = trace.time[1:][trace.alarm[:-1] != NO_ALARM].max(initial=trace.over)
+    delay = 1e3 * (last - trace.over)
+    yield Check("alarm clears", wanted, f"after {delay:.1f} ms", bool(delay <= limit + 1e-6))
 
 
 def _quiet(name: str, trace: Trace, during: Mask) -> Check:

@@ -12,7 +12,6 @@ import numpy as np
 
 from edgetwin.arrays import Array, IntArray, Mask
 from edgetwin.export.ukf_formats import (
-    COORDINATE_BITS,
     decode_forecast,
     decode_track,
     encode_frames,
@@ -111,9 +110,7 @@ def _run(
     record: Measurements,
     start: float | None,
 ) -> _Run:
-    rows = encode_frames(replay.interface, record)
-    rows["relearn"][0] = (start or 0) * 2**COORDINATE_BITS
-    answers = replay.run(rows)
+    answers = replay.run(encode_frames(replay.interface, record, relearn=start))
     return _Run(
         decode_track(replay.interface, answers),
         track(setup, record, start, predictor),

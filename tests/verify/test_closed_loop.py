@@ -54,6 +54,23 @@ def test_a_classifier_that_swaps_two_classes_fails(cli, flashed, demo, tmp_path)
     assert len(list(ElementTree.parse(firmware / "hil/junit.xml").iter("failure"))) == 3
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("clears_within_ms = 35", "clears_within_ms = 1"), ("= 0.1\n", "= 0.139\n")]
+)
+def test_an_alarm_that_outlasts_its_fault_fails(cli, flashed, demo, tmp_path, old, new):
+    (tmp_path / "s.toml").write_text(SAG.replace(old, new))
+    result = cli("hil", flashed(demo / "classifier"), tmp_path / "s.toml", "--json", status=1).json
+    assert failed(result) == {"alarm clears"}
+
+
+def test_the_filter_can_start_a_factor_off_and_finds_its_way_back(cli, flashed, demo, tmp_path):
+    text = (SUITE / "inertia_step.toml").read_text().replace("[hil]", "[hil]\nrelearn = 2")
+    (tmp_path / "s.toml").write_text(text[: text.index("alarm =")] + "inertia_percent = 5")
+    cli("hil", flashed(demo / "swing"), tmp_path / "s.toml", "--out", tmp_path / "out")
+    first = pd.read_csv(tmp_path / "out" / "traces" / "s.csv").iloc[0]
+    assert first["m_vsg"] == pytest.approx(first["true m_vsg"] / 2, rel=0.02)
+
+
 def test_a_missed_deadline_fails_and_an_absent_counter_is_not_zero(cli, flashed, demo, tmp_path):
     (tmp_path / "s.toml").write_text(SAG.replace("= 4000", "= 500"))
     result = cli("hil", flashed(demo / "classifier"), tmp_path / "s.toml", "--json", status=1).json
@@ -93,7 +110,7 @@ def test_a_short_run_passes_on_the_f429_image_in_qemu(cli, flashed, demo):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("within_ms", "within", "unknown key 'within'. Did you mean 'within_ms'?"),
+        ("\nwithin_ms", "\nwithin", "unknown key 'within'. Did you mean 'within_ms'?"),
         ('alarm = "single_phase_sag"', 'alarm = "single_sag"', "Did you mean 'single_phase_sag'?"),
         ("start = 0.06", "start = 0.19999", "no fault or change falls in its run"),
         ("peak_current", "inertia_percent", "`inertia_percent` means nothing"),
