@@ -24,7 +24,7 @@ class _Machine(ctypes.Structure):
     """The `machine` of emulator_glue.c."""
 
     _fields_ = (
-        ("stop", c_void_p),
+        *((name, c_void_p) for name in ("stop", "get", "set")),
         ("flash", c_char_p),
         ("blocks", c_void_p),
         ("received", c_char_p),
@@ -72,6 +72,8 @@ class Emulator:
         self._sent = ctypes.create_string_buffer(SENT_CAPACITY)
         self._machine = _Machine(
             stop=ctypes.cast(uclib.uc_emu_stop, c_void_p),
+            get=ctypes.cast(uclib.uc_reg_read, c_void_p),
+            set=ctypes.cast(uclib.uc_reg_write, c_void_p),
             flash=contents,
             blocks=ctypes.addressof(self._blocks),
             sent=ctypes.addressof(self._sent),

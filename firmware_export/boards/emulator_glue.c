@@ -5,6 +5,7 @@
 /* Mirrored by `_Machine` in edgetwin/device/emulator.py. */
 typedef struct {
     int (*stop)(void *engine);
+    int (*get)(void *engine, int name, void *value), (*set)(void *engine, int name, const void *value);
     const uint8_t *flash;
     uint32_t *blocks; /* per halfword of flash: size << 16 | instructions of the block there */
     const uint8_t *received;
@@ -21,13 +22,21 @@ typedef struct {
     int rights;
 } page;
 
-enum { READ = 1, WRITE = 2, EXECUTE = 4 };
+enum { READ = 1, WRITE = 2, EXECUTE = 4, FETCH = 18, CPSR = 3 }; /* as Unicorn numbers them */
+#define IT_STATE 0x0600FC00u
 
 /* Unicorn suspects each store to an executable page of changing code, and takes its slow path.
  * A core's own map lets RAM execute, so this one stands in for it. Mapped rights still apply. */
 _Bool on_page(void *engine, uint64_t address, int access, page *entry, machine *m)
 {
-    (void)engine, (void)access;
+    uint32_t status;
+
+    /* To call us from inside an IT block, Unicorn 2.1 writes the block's state into the core, where
+     * running code keeps it zero. Left there, it would make the next block conditional. */
+    if (!m->riscv && access != FETCH && !m->get(engine, CPSR, &status) && status & IT_STATE) {
+        status &= ~IT_STATE;
+        m->set(engine, CPSR, &status);
+    }
     entry->address = address;
     entry->rights = address - m->ram_start < m->ram_size ? READ | WRITE : READ | WRITE | EXECUTE;
     return 1;

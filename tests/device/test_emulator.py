@@ -24,6 +24,18 @@ def test_skipped_and_wide_instructions_count_once_each():
     assert list(count(skipped + "nop", "cortex-m4") - count("nop", "cortex-m4")) == [4] * 3
 
 
+@pytest.mark.parametrize("access", ["ldreq", "streq"])
+def test_a_pages_first_access_inside_an_it_block_leaves_no_condition_behind(access):
+    code = rf"cmp r0, r0\n itt eq\n {access} r1, [%1]\n cmpeq %1, #0\n b 1f\n 1: add %0, #1"
+    extra = f"""for (uint32_t at = 0xE000E400; at < 0xE000EC00; at += 0x400) {{
+        uint32_t done = 0;
+        __asm__ volatile("{code}" : "+r"(done) : "r"(at) : "r1", "cc");
+        if (done != 1) __builtin_trap();
+    }}"""
+    component = summer(extra=extra)
+    assert measure(component, np.zeros(1, component.interface.input_dtype)).instructions >= 2 * 6
+
+
 def test_an_m0plus_refuses_m4_code():
     image = image_of(summer(), "cortex-m4")[2]
     with pytest.raises(DeviceError, match="hard fault"):
