@@ -8,6 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
+from edgetwin.targets import Target
+
 Name: TypeAlias = Literal["classifier", "network", "ukf"]
 Optimize: TypeAlias = Literal["speed", "size"]
 
@@ -21,6 +23,7 @@ class Options:
     portable: bool = False  # no 8-bit type, and no assumption about the size of char
     probabilities: bool = False  # tree models also give class probabilities
     network: Literal["predictor", "trajectory"] = "predictor"  # of an identified model
+    target: Target | None = None  # whose memory the code must fit
 
 
 class Field(BaseModel, frozen=True):

@@ -12,7 +12,6 @@ from intelhex import IntelHex
 from edgetwin.component import Component, Optimize, Options
 from edgetwin.errors import InputError
 from edgetwin.export.assembly import assemble
-from edgetwin.export.fit import TargetOptions
 from edgetwin.export.image import Image, Sources, build_image
 from edgetwin.export.models import compile_models, copy_model, model_hash
 from edgetwin.firmware_folder import (
@@ -64,8 +63,8 @@ def export(
     chosen, port_folder = find_target(target)
     chosen = resized(chosen, flash_bytes, ram_bytes, flash_offset)
     compiler = find_compiler(chosen.core, cc)
-    choices = prefix, optimize, portable, probabilities, network
-    options = Options(*choices) if chosen.kind == "host" else TargetOptions(*choices, target=chosen)
+    bounded = None if chosen.kind == "host" else chosen
+    options = Options(prefix, optimize, portable, probabilities, network, bounded)
     with progress("Generating C"):
         components = compile_models(paths, options)
     hashes = [model_hash(component.model) for component in components]

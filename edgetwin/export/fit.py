@@ -1,18 +1,9 @@
 """Whether code fits a target's memory. Models check a lower bound before they are compiled."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from edgetwin.component import Options
 from edgetwin.errors import InputError
 from edgetwin.targets import Target
-
-
-@dataclass(frozen=True, kw_only=True)
-class TargetOptions(Options):
-    """Options for code that must fit `target`."""
-
-    target: Target
 
 
 def check_fit(

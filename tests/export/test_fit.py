@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks.model_zoo import random_network, random_trees
+from edgetwin.component import Options
 from edgetwin.export import firmware
-from edgetwin.export.fit import TargetOptions
 from edgetwin.export.models import compile_models
 from edgetwin.litert import ModelWriter
 from edgetwin.targets import find_target, resized
@@ -85,7 +85,7 @@ def test_a_model_is_accepted_by_a_target_with_just_its_memory(tmp_path, model, o
 
     def compiled(flash=None, ram=None):
         target = resized(find_target(core)[0], flash, ram)
-        return compile_models([path], TargetOptions(optimize=optimize, target=target))[0]
+        return compile_models([path], Options(optimize=optimize, target=target))[0]
 
     component = compiled()
     rows = np.zeros(1, component.interface.input_dtype)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from edgetwin.component import Options
-from edgetwin.export.fit import TargetOptions, check_fit
+from edgetwin.export.fit import check_fit
 from edgetwin.export.networks import float_operators, integer_operators
 from edgetwin.export.networks.dense_layers import compile_dense
 from edgetwin.export.networks.graph import QUANTISED, Graph, Operator, Tensor, Unsupported
@@ -21,7 +21,7 @@ def lower(graph: Graph, symbol: str, options: Options, types: Mapping[Tensor, st
     layers = [operator for operator in graph.operators if operator.name == "FULLY_CONNECTED"]
     small = sum(layer.inputs[1].size for layer in layers) <= MAX_WIDENED_WEIGHTS
     program = Program(symbol, not (options.portable or (small and options.optimize == "speed")))
-    target = options.target if isinstance(options, TargetOptions) and _all_used(graph) else None
+    target = options.target if _all_used(graph) else None
     if target:
         needed = _weight_bytes(graph, program.byte_weights)
         floats = any(operator.output.dtype == "float32" for operator in layers)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from edgetwin.component import Component, Field, Harness, Interface, Options
 from edgetwin.errors import InputError
-from edgetwin.export.fit import TargetOptions
 from edgetwin.export.trees.generator import TreeCode, generate_trees
 from edgetwin.lightgbm_text import Ensemble, read_model
 from edgetwin.native.sources import render, runtime
@@ -42,7 +41,7 @@ def compile_trees(path: Path, options: Options) -> Component:
         optimize=options.optimize,
         portable=options.portable,
         allow_wide=True,
-        target=options.target if isinstance(options, TargetOptions) else None,
+        target=options.target,
     )
     logits = _logits(model, code) if options.probabilities else None
     values = {
