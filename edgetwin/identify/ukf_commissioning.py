@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from edgetwin.arrays import Array, IntArray
+from edgetwin.arrays import Array, IntArray, Mask
 from edgetwin.errors import InputError
 from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetup, Parameter, Tuning
 from edgetwin.identify.fit import Fit
@@ -173,6 +173,10 @@ def _angles(model: Model, record: Measurements, fit: Fit, period: float) -> list
     # An angle's size says nothing once it wraps, so the filter assumes its noisier frames.
     noise = np.quantile(np.nan_to_num(fit.angle_noise), 0.9, axis=0) * measured
     noise = np.clip(np.maximum(noise, LEAST_NOISE * swing), LEAST_ANGLE_NOISE, 1)
+    # Noise that grows with the angle has no bound, since angles drift.
+    floor, share = _noise_laws(fit.angle, fit.angle_noise, measured)
+    unbounded = share * np.abs(fit.angle).max(axis=0) > 2 * floor
+    ceiling = np.where(unbounded, 1, np.maximum(MOST_NOISE * swing, 2 * noise).clip(max=1))
     widest = 0.5 / math.sqrt(len(model.scale) + model.states)  # keeps sigma points nearly linear
     drift = _drift(model, record, noise, period, model.loads)
     return [
@@ -181,7 +185,7 @@ def _angles(model: Model, record: Measurements, fit: Fit, period: float) -> list
             typical=math.remainder(relative[:, k].mean(), math.tau),
             spread=min(max(swing[k], 4 * noise[k]), widest),
             noise=noise[k],
-            noise_ceiling=min(max(MOST_NOISE * swing[k], 2 * noise[k]), 1),
+            noise_ceiling=ceiling[k],
             noise_share=0,
             drift=drift[k],
         )
@@ -194,8 +198,7 @@ def _speeds(
 ) -> list[Channel]:
     measured = np.isfinite(record.speed).sum(axis=0) > 0
     swing = _swing(np.ptp(fit.speed, axis=0))
-    laws = zip(fit.speed.T, np.nan_to_num(fit.speed_noise).T * measured[:, None], strict=True)
-    noise, share = np.transpose([_noise_law(*pair) for pair in laws])
+    noise, share = _noise_laws(fit.speed, fit.speed_noise, measured)
     least = LEAST_SPEED_NOISE * ranges
     least[model.loads] /= LOAD_ROOM
     noise = np.clip(np.maximum(noise, LEAST_NOISE * swing), least, ranges / 8)
@@ -218,6 +221,12 @@ def _speeds(
 def _swing(spans: Array) -> Array:
     """A bus that hardly moved in the record may move like the others next time."""
     return np.maximum(spans, np.median(spans) / 4)
+
+
+def _noise_laws(values: Array, noise: Array, measured: Mask) -> Array:
+    """Each bus's floor, and each bus's share."""
+    pairs = zip(values.T, (np.nan_to_num(noise) * measured).T, strict=True)
+    return np.transpose([_noise_law(*pair) for pair in pairs])
 
 
 def _noise_law(values: Array, noise: Array) -> tuple[float, float]:

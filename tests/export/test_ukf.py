@@ -87,6 +87,13 @@ def test_power_steps_alone_raise_no_alarm(grid, seconds):
     assert false_alarms(grid, 1, seconds) == 0
 
 
+def test_noise_that_grows_with_a_drifting_angle_raises_no_alarm():
+    device = Device.commissioned_on(paper_system("b").noisy(77, proportional=0.01))
+    steps = paper_system("b", duration=40, start="steady", event=power_steps(4, 40))
+    assert np.abs(steps.clean.angle).max() > 1
+    assert not (device.track(steps.noisy(5, proportional=0.01).measurements).status & ALARMS).any()
+
+
 def test_commissioning_halves_the_early_error_on_a_second_event(stiff):
     frames, truth = second_event(stiff, 0)
     errors = [np.abs(stiff.device.track(frames, r).parameters / truth - 1) for r in (None, 2, 0.5)]
