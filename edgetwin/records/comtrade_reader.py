@@ -20,7 +20,6 @@ from edgetwin.records import limits
 from edgetwin.records.cells import plain_text
 from edgetwin.records.encoding import encoding_of
 from edgetwin.records.headers import Header, split_units
-from edgetwin.records.sampling import without_skew
 from edgetwin.records.sheet import Sheet
 
 SAMPLE_TYPES = {"BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
@@ -55,11 +54,11 @@ def read_comtrade(path: Path) -> Sheet:
             f"{source} is cut off: it holds {len(numbers):,} of the {stated:,} samples that its "
             "configuration states. Copy it from the recorder again."
         )
-    time = _time(cfg, numbers, stamps, source)
-    earliest = min((channel.skew for channel in cfg.analog_channels), default=0.0)
-    columns: list[Any] = [time]
-    for raw, channel in zip(analog, cfg.analog_channels, strict=True):
-        columns.append(without_skew(time, _primary(raw, channel), (channel.skew - earliest) * 1e-6))
+    columns: list[Any] = [_time(cfg, numbers, stamps, source)]
+    columns += [
+        _primary(raw, channel) for raw, channel in zip(analog, cfg.analog_channels, strict=True)
+    ]
+    skews = [channel.skew * 1e-6 for channel in cfg.analog_channels]
     digital = _with_labels([plain_text(c.name) for c in cfg.status_channels], status)
     names = [" ".join(plain_text(c.name).split()) for c in cfg.analog_channels]
     phases = ["", *(c.ph for c in cfg.analog_channels), *[""] * len(digital)]
@@ -70,6 +69,7 @@ def read_comtrade(path: Path) -> Sheet:
         Header(("time", *split_units(names, [phases]).names[1:]), units),
         locate=lambda row: f"sample {row + 1}",
         frequency=cfg.frequency or None,
+        skews=dict(enumerate(np.subtract(skews, min(skews, default=0)).tolist(), 1)),
     )
 
 

@@ -55,7 +55,7 @@ def inspect(
     """Summarise a file or a folder of runs, and draw its first run to the PNG file `plot`."""
     if plot is not None and Path(plot).suffix.lower() != ".png":
         raise InputError(f"cannot write the plot {plot}: end its name in .png.")
-    runs = read_runs([Path(record)], time=time, run=run)
+    runs = read_runs([Path(record)], time=time, run=run, aligned=False)
     if run is None:
         runs = [part for r in runs for part in (split_runs(r, "run") if r.find("run") else [r])]
     timed = [(r, r.time) for r in runs if r.time_column]

@@ -16,6 +16,7 @@ from edgetwin.records import array_files, limits
 from edgetwin.records.comtrade_reader import partner, read_comtrade
 from edgetwin.records.delimited import read_text_file
 from edgetwin.records.frequency import with_true_frequency
+from edgetwin.records.sampling import without_skew
 from edgetwin.records.sheet import Sheet
 from edgetwin.records.timebase import with_time
 
@@ -25,9 +26,16 @@ _COMTRADE_START = re.compile(rb"[\0\1]\0\0\0| *1,[-\d, ]+[\r\n]+ *2,[-\d, ]+[\r\
 SLOW_BYTES = 20_000_000  # a larger file shows progress
 
 
-def read_recording(path: Path, time: Column | None = None) -> Recording:
-    """Read one file. `time` names the time column where its name does not give it away."""
+def read_recording(path: Path, time: Column | None = None, aligned: bool = True) -> Recording:
+    """Read one file. `time` names the time column where its name does not give it away.
+
+    Channels that a recorder sampled one after another are brought to one instant, if `aligned`.
+    """
     sheet = _read_sheet(path)
+    for column, skew in sheet.skews.items():
+        if aligned and skew > 0:
+            instants, values = (sheet.table[k].to_numpy() for k in (0, column))
+            sheet.table[column] = without_skew(instants, values, skew)
     recording = _named(sheet, path)
     blank = np.ones(len(recording), dtype=bool)
     for _, cells in recording.table.items():
@@ -40,12 +48,16 @@ def read_recording(path: Path, time: Column | None = None) -> Recording:
 
 
 def read_runs(
-    paths: Sequence[Path], *, time: Column | None = None, run: Column | None = None
+    paths: Sequence[Path],
+    *,
+    time: Column | None = None,
+    run: Column | None = None,
+    aligned: bool = True,
 ) -> list[Recording]:
     """One recording per run: each file, each file of a folder, or each value of column `run`."""
     runs = []
     for file in record_files(paths):
-        recording = read_recording(file, time)
+        recording = read_recording(file, time, aligned)
         runs += [recording] if run is None else split_runs(recording, run)
     return runs
 

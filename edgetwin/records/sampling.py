@@ -69,8 +69,6 @@ def evenly_sampled(recording: Recording, rate: float | None = None) -> list[Reco
 
 def without_skew(time: Array, values: Array, skew: float) -> Array:
     """A channel that was sampled `skew` seconds after each of `time`, as it was at `time`."""
-    if not skew > 0:
-        return values
     from scipy.interpolate import make_interp_spline
 
     known = np.isfinite(values)

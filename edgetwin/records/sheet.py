@@ -19,6 +19,7 @@ class Sheet:
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
     blank_rows: Callable[[], Sequence[int]] = list  # rows of bare separators, unlike rows of NaN
     frequency: float | None = None  # Hz, nominal
+    skews: Mapping[int, float] = field(default_factory=dict)  # s that a column was sampled late
 
     @property
     def names(self) -> list[str]:

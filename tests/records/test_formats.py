@@ -164,6 +164,7 @@ def test_skewed_comtrade_channels_are_brought_to_one_instant(tmp_path):
     first = recording.numbers("v0")
     np.testing.assert_allclose(first, [row[1] for row in rows], atol=1e-15)
     np.testing.assert_allclose(recording.numbers("v2"), first, atol=2e-3)  # as sampled: 0.25
+    assert api.inspect(tmp_path / "r.cfg").channels[2].max == max(row[3] for row in rows)
     holed = np.where(np.arange(240) == 100, np.nan, first)
     np.testing.assert_allclose(recording.numbers("v1", gaps=True), holed, atol=2e-3)
 

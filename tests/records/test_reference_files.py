@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from scipy.interpolate import CubicSpline
 
 from edgetwin.records.reading import read_recording
 
@@ -68,7 +67,7 @@ def test_a_record_matches_the_comtrade_package(
     path = shutil.copyfile(folder / settings, tmp_path / f"r{settings[-4:].lower()}")
     if samples:
         shutil.copyfile(folder / samples, tmp_path / "r.dat")
-    found, ours = cli("inspect", path, "--json").json, read_recording(path)
+    found, ours = cli("inspect", path, "--json").json, read_recording(path, aligned=False)
     assert (found["rows"], found["sample_rate"]) == (rows, pytest.approx(rate, rel=1e-3))
 
     if samples:  # that package takes neither blank lines nor a comma in a station's name
@@ -81,14 +80,11 @@ def test_a_record_matches_the_comtrade_package(
     theirs = comtrade.load(
         str(path), encoding=encoding, ignore_warnings=True, use_double_precision=True
     )
-    shared, instants = slice(theirs.total_samples), min(theirs.analog_time)
+    shared = slice(theirs.total_samples)
     for k, channel in enumerate(theirs.cfg.analog_channels):
         ratio = channel.primary / channel.secondary if channel.pors.lower() == "s" else 1
-        expected, found = np.array(theirs.analog[k]) * ratio, ours.numbers(k + 1, gaps=True)[shared]
-        if theirs.analog_time[k] != instants:  # skewed; the ends depend on what lies beyond them
-            expected = CubicSpline(theirs.analog_time[k], expected)(instants)[1:-20]
-            found = found[1:-20]
-        np.testing.assert_allclose(found, expected, 1e-6, 1e-9)
+        expected = np.array(theirs.analog[k]) * ratio
+        np.testing.assert_allclose(ours.numbers(k + 1, gaps=True)[shared], expected, 1e-6, 1e-9)
         assert ours.names[k + 1].startswith(" ".join(channel.name.split()))
     for k, status in enumerate(theirs.status, 1 + theirs.analog_count):
         np.testing.assert_array_equal(ours.numbers(k)[shared], status)
