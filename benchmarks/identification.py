@@ -11,13 +11,21 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.swing_cases import Case, paper_system, random_case, write_case
+from benchmarks.swing_cases import (
+    Case,
+    converter,
+    paper_system,
+    poor_record,
+    random_case,
+    write_case,
+)
 from edgetwin import api
 from edgetwin.errors import CheckFailed
 
 METHODS = ("pinn", "ukf", "ode")
 SYSTEMS = {letter.upper(): paper_system(letter) for letter in "abc"}
 HEADLINE_SEEDS, OTHER_SEEDS, BOUND_SEEDS = range(20), range(5), range(1000, 1060)
+POOR_SEEDS = range(2000, 2400)
 UNSEEN_NETWORKS = range(20)  # the defaults were chosen on seeds from 1,000 up
 
 
@@ -163,6 +171,34 @@ def networks() -> Iterator[list[str]]:
         yield [method, percent(np.nanmedian(worst)), percent(np.nanmax(worst)), str(lost)]
 
 
+def power() -> Iterator[list[str]]:
+    """One converter with noise on its measured power, 20 seeds: the median error of its inertia,
+    and the share of 95% intervals that hold the truth."""
+    yield ["noise, p.u.", *METHODS]
+    for level in (0.001, 0.02, 0.1):
+        cases = [converter(level, seed) for seed in HEADLINE_SEEDS]
+        runs = [Runs.of(cases, method=method) for method in METHODS]
+        cells = (f"{percent(np.median(np.abs(r.error[:, 0])))}, {r.coverage():.0%}" for r in runs)
+        yield [str(level), *cells]
+
+
+def poor() -> Iterator[list[str]]:
+    """Short, quiet and partial records: the PINN's intervals, by how much was determined."""
+    yield ["determined", "records", "intervals", "hold the truth", "largest error, in std"]
+    runs = [Runs.of([poor_record(seed)]) for seed in POOR_SEEDS]
+    errors = [np.abs(each.error / each.std)[0] for each in runs]
+    shares = np.array([np.mean(~np.isnan(each)) for each in errors])
+    for label, chosen in (
+        ("half or less", shares <= 0.5),
+        ("more than half", (shares > 0.5) & (shares < 1)),
+        ("all", shares == 1),
+    ):
+        pooled = np.concatenate([errors[k] for k in np.flatnonzero(chosen)])
+        pooled = pooled[~np.isnan(pooled)]
+        figures = f"{np.mean(pooled < 1.96):.1%}", f"{pooled.max():.1f}"
+        yield [label, str(chosen.sum()), str(len(pooled)), *figures]
+
+
 def print_table(rows: Iterable[list[str]]) -> None:
     for number, row in enumerate(rows):
         print(
@@ -172,7 +208,7 @@ def print_table(rows: Iterable[list[str]]) -> None:
 
 
 if __name__ == "__main__":
-    every = clean, noise, bound, intervals, windows, collocation, partial, networks
+    every = clean, noise, bound, intervals, windows, collocation, partial, networks, power, poor
     studies = {study.__name__: study for study in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="STUDY", help=", ".join(studies))

@@ -85,8 +85,8 @@ class Case:
         return np.linalg.norm(directions / singular[:, None], axis=0)[:count]
 
 
-def run(scenario: GridScenario) -> Case:
-    plant = GridPlant(scenario)
+def run(scenario: GridScenario, seed: int = 0) -> Case:
+    plant = GridPlant(scenario, seed)
     truth, frames = plant.parameters.copy(), plant.advance(scenario.frames)
     return Case(frames, truth, frames)
 
@@ -132,6 +132,68 @@ def random_case(seed: int, buses: int | None = None) -> Case:
     rate, duration = float(random.choice([25, 30, 50, 60, 100])), random.uniform(2, 6)
     settings = GridSettings(duration=duration, rate=rate, parameters=parameters)
     return run(GridScenario(f"random network {seed}", network, settings))
+
+
+def poor_record(seed: int) -> Case:
+    """A small network's noisy record that says little: by turns its first few frames, a few in
+    mid-swing, its fading tail, or a short part of its channels."""
+    random, kind = np.random.default_rng(seed), seed % 4
+    if seed % 8 < 3:
+        case = paper_system("abc"[seed // 4 % 3])
+    else:
+        case = random_case(5000 + seed, int(random.integers(2, 6)))
+    frames, buses = case.clean.angle.shape
+    if kind == 0:
+        case = case.frames(slice(random.integers(10, 25)))
+        return case.noisy(seed, additive=random.choice([0.01, 0.03, 0.05]))
+    if kind == 1:
+        first = random.integers(5, frames // 2)
+        case = case.noisy(seed, additive=random.choice([0.003, 0.01, 0.03]))
+        return case.frames(slice(first, first + random.integers(15, 40)))
+    if kind == 2:
+        case = case.noisy(seed, additive=random.choice([0.01, 0.03, 0.1]))
+        return case.frames(slice(int(frames * random.uniform(0.4, 0.7)), None))
+    hidden = (np.arange(buses) == random.integers(buses)) & (buses > 1)
+    case = case.frames(slice(random.integers(20, 50))).noisy(seed, additive=0.02)
+    return case.without(*[(True, False), (False, True), (hidden, hidden)][seed // 4 % 3])
+
+
+def converter(power_noise: float | None, seed: int = 0, a: float = 2, **changes) -> Case:
+    """A set-point step on a stiff grid. Given a noise (p.u.), the electrical power is metered."""
+    bus = {"name": "G", "kind": "machine", "power": "p", "angle": "delta", "speed": "omega"}
+    bus["electrical_power"] = None if power_noise is None else "pe"
+    buses, line = [bus, {"name": "grid", "kind": "infinite"}], {"between": ["G", "grid"], "a": a}
+    settings = {
+        "duration": 4,
+        "power": {"G": 0.3},
+        "parameters": {"m_G": 0.03, "d_G": 0.02},
+        "noise": {"angle": 1e-3, "speed": 3e-3, "power": power_noise or 0},
+        "event": [{"time": 0.5, "power": {"G": 0.7}}],
+    }
+    return _from_steady(buses, line, settings | changes, seed)
+
+
+def two_machines() -> Case:
+    """An island, in which the load of one machine steps."""
+    buses = [
+        {"name": n, "kind": "machine", "power": f"p{n}", "angle": f"d{n}", "speed": f"w{n}"}
+        for n in "NS"
+    ]
+    settings = {
+        "duration": 8,
+        "rate": 50,
+        "power": {"N": 0.4, "S": -0.4},
+        "parameters": {"m_N": 0.04, "m_S": 0.1, "d_N": 0.02, "d_S": 0.06},
+        "noise": {"angle": 2e-3, "speed": 6e-3},
+        "event": [{"time": 2, "power": {"S": -0.5}}],
+    }
+    return _from_steady(buses, {"between": ["N", "S"], "a": 1.2}, settings, 0)
+
+
+def _from_steady(buses: list[dict], line: dict, settings: dict, seed: int) -> Case:
+    network = Network.model_validate({"bus": buses, "line": [line]})
+    checked = GridSettings.model_validate(settings | {"start": "steady"})
+    return run(GridScenario("a small network", network, checked), seed)
 
 
 def write_case(measurements: Measurements, folder: Path) -> tuple[Path, Path]:

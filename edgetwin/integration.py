@@ -12,18 +12,22 @@ from edgetwin.swing import Swing
 
 
 def integrate(
-    swing: Swing, state: Array, parameters: Array, power: Callable[[Array], Array], time: Array
+    swing: Swing,
+    state: Array,
+    parameters: Array,
+    power: Callable[[Array], Array],
+    time: Array,
+    pace: Array | float = 1.0,
 ) -> Array:
     """(times, ..., states), from `state` at `time[0]`, to about 1e-10. Stiff systems are welcome.
 
     Rows of `state` and `parameters` are separate systems that share their steps, so differences
-    between them are smooth.
+    between them are smooth. Each lives through `pace` of its own seconds in a second of `time`.
     """
 
     def rate(flat: Array, moment: float) -> Array:
-        return swing.derivative(
-            flat.reshape(state.shape), parameters, power(np.array(moment))
-        ).ravel()
+        slope = swing.derivative(flat.reshape(state.shape), parameters, power(np.array(moment)))
+        return (pace * slope).ravel()
 
     band = state.shape[-1] - 1
     with warnings.catch_warnings(action="error", category=ODEintWarning):

@@ -46,7 +46,9 @@ def train_by_adam(
     # The network can follow the data without obeying the equations, so the fit that is judged
     # is the best motion that does obey them, with these parameters.
     held = solve(start.motion, Weighting(record, start.noise, history[-1], 1), steps=0)
-    fit = replace(held, history=np.array(history)).as_fit(record)
+    fit = replace(
+        held, history=np.array(history), doubt=start.doubt, inflation=start.inflation
+    ).as_fit(record)
     # Where Adam stopped short of the optimum, that distance is part of its error.
     short = fit.parameters - start.parameters
     return Pinn([network], replace(fit, covariance=fit.covariance + np.outer(short, short)))

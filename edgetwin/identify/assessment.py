@@ -72,7 +72,9 @@ def determined(record: Record, fit: Fit) -> Mask:
     strongest = np.abs(swing.split(fit.parameters)[2]).max(initial=0)
     size[count + buses :] = np.maximum(size[count + buses :], 0.05 * strongest)
     known = std < MOST_RELATIVE_STD * size
-    known[damping] &= known[:count] | (std < MOST_RELATIVE_STD * np.abs(fit.parameters))[damping]
+    # In a bus's own noise, some small inertia will always find a swing to fit.
+    known[:count] &= (record.moving | ~record.measured.any(axis=0))[swing.machines]
+    known[damping] &= known[:count] | (std < MOST_RELATIVE_STD * fit.parameters)[damping]
     # A bus that follows its neighbours far faster than the frames come shows neither m nor d.
     m, d, a = swing.split(fit.parameters)
     nyquist = np.pi / record.step

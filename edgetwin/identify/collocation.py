@@ -45,6 +45,7 @@ class Solution:
     history: Array  # (steps, parameters)
     cost: float  # χ²
     doubt: Array | float = 0.0  # least standard deviations, from what the curvature cannot show
+    inflation: float = 1.0  # of the covariance, because the noise is only an estimate
 
     def then(self, later: "Solution") -> "Solution":
         """`later`, which set out from here, with the history of both."""
@@ -52,7 +53,7 @@ class Solution:
 
     def as_fit(self, record: Record) -> Fit:
         fitted = self.motion.at_frames()
-        inflation = variance_inflation(record.values, fitted, self.noise)
+        inflation = self.inflation * variance_inflation(record.values, fitted, self.noise)
         (angle, speed), (angle_std, speed_std) = fitted, self.noise.std
         covariance = widened(inflation * self.covariance, self.doubt)
         return Fit(self.parameters, covariance, angle, speed, angle_std, speed_std, self.history)

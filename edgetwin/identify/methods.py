@@ -91,8 +91,8 @@ def _ode(record: Record, start: Solution, _: Training) -> Outcome:
 
 
 def _doubted(fit: Fit, start: Solution) -> Fit:
-    """Rival minima and bent valleys belong to the record, whatever the method."""
-    return replace(fit, covariance=widened(fit.covariance, start.doubt))
+    """Rival minima, bent valleys and unsure noise belong to the record, whatever the method."""
+    return replace(fit, covariance=widened(start.inflation * fit.covariance, start.doubt))
 
 
 _RUNNERS: dict[str, Runner] = {"pinn": _pinn, "ukf": _ukf, "hybrid": _hybrid, "ode": _ode}

@@ -53,12 +53,28 @@ def noise_floor(values: Array, spans: Array) -> Array:
 
 
 def white_level(trace: Array) -> float:
-    """The noise on a smooth trace, from its sixth differences."""
-    order = min(6, len(trace) // 3)
+    """The noise on a smooth trace, or on rows of them, from the sixth differences."""
+    order = min(6, trace.shape[-1] // 3)
     if order == 0:
         return 0.0
     differences = np.abs(np.diff(trace, order)) / np.sqrt(comb(2 * order, order))
     return float(np.median(differences) / 0.6745)
+
+
+def slow_level(trace: Array) -> float:
+    """The white noise that would do to a running sum of `trace` what its own noise does.
+
+    A sensor's filter hides noise from `white_level`. Over means of ever more frames, such noise
+    grows by a little at each doubling, white noise not at all, and the signal by far more.
+    """
+    level, span = white_level(trace), 1
+    while len(trace) // (span := 2 * span) >= 18:
+        trace = (trace[span // 2 :] + trace[: -span // 2]) / 2
+        means = trace[: len(trace) // span * span].reshape(-1, span).T
+        if not 1.2 * level < (slower := white_level(means) * np.sqrt(span)) < 4 * level:
+            break
+        level = slower
+    return level
 
 
 def noise_before_fit(values: Array, floor: Array) -> Noise:
@@ -94,16 +110,17 @@ def autocorrelation(residual: Array, lag: int) -> float:
     return float(residual[lag:] @ residual[:-lag] / power) if power else 0.0
 
 
-def any_signal(values: Array, floor: Array) -> bool:
-    """Whether some channel varies more smoothly than white noise does."""
+def holds_signal(values: Array, floor: Array) -> Mask:
+    """(2, buses): the channels that vary more regularly than white noise does."""
+    found = np.zeros(floor.shape, bool)
     for channel in np.ndindex(floor.shape):
         trace = _trace(values, channel)
         trace = trace[~_spikes(trace)]
         if len(trace) > 3 and (spread := np.std(trace)) > floor[channel]:
-            smooth = autocorrelation(trace - trace.mean(), 1) * np.sqrt(len(trace)) > 4
-            if smooth or spread > 3 * white_level(trace):
-                return True
-    return False
+            # In a swing of four frames, neighbours are unrelated, but the next but one is opposed.
+            memory = max(abs(autocorrelation(trace - trace.mean(), lag)) for lag in (1, 2))
+            found[channel] = memory * np.sqrt(len(trace)) > 4 or spread > 3 * white_level(trace)
+    return found
 
 
 def variance_inflation(values: Array, fitted: Array, noise: Noise) -> float:

@@ -57,7 +57,7 @@ def train_pinn(
     solution = solution.then(solve(solution.motion, weighting, 30))
     for network, output in zip(networks, solution.motion.coefficients, strict=True):
         network.output.assign(output)
-    return Pinn(networks, replace(solution, doubt=doubt).as_fit(record))
+    return Pinn(networks, replace(solution, doubt=doubt, inflation=start.inflation).as_fit(record))
 
 
 def _agreement(record: Record, start: Solution) -> Array:

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.polynomial import legendre
 
-from edgetwin.arrays import Array
+from edgetwin.arrays import Array, Mask
 from edgetwin.errors import InputError
 from edgetwin.identify.collocation import Motion
 from edgetwin.identify.loss import Basis, Weighting
-from edgetwin.identify.noise import Noise, white_level
+from edgetwin.identify.noise import Noise, autocorrelation, white_level
 from edgetwin.identify.quadrature import Grid
 from edgetwin.identify.record import Record
 from edgetwin.identify.windows import Window, stretches
@@ -82,7 +82,9 @@ def refined(motion: Motion, weighting: Weighting, tolerance: float) -> Motion:
         tail = np.sqrt(np.mean((basis.at_points[1, :, -3:] @ own[-3:]) ** 2, axis=0))
         seen = tail * weighting.sharpness(window, 2 * _TERMS / window.length) * window.length**0.5
         shaken = record.power_density / np.hypot(d, m * _TERMS / window.length) / window.length**0.5
-        coarse = (tail > tolerance * speeds) & (seen > 2) & (tail > 3 * shaken)
+        coarse = (tail > tolerance * speeds) & (seen > 2)
+        if (blurred := tail < 3 * shaken).any():  # by a noisy power, so the data must tell
+            coarse = np.where(blurred, _leaves_motion(weighting, basis, own), coarse)
         # Only a decay at the start of a stretch can be faster than the frames.
         elapsed = window.start - record.measurements.time[window.stretch.start]
         shortest = np.clip(elapsed, record.step / 4, 6 * record.step)
@@ -104,6 +106,18 @@ def speed_ranges(motion: Motion) -> Array:
     pairs = zip(motion.bases, motion.coefficients, strict=True)
     spans = np.ptp(np.concatenate([basis.at_points[1] @ own for basis, own in pairs]), axis=0)
     return np.asarray(np.maximum(spans, max(0.1 * spans.max(), 1e-6)))
+
+
+def _leaves_motion(weighting: Weighting, basis: Basis, coefficients: Array) -> Mask:
+    """(buses,): whether a window's residuals are too large and too smooth to be noise."""
+    record, frames = weighting.record, basis.window.frames
+    left = record.values[:, frames] - basis.at_frames @ coefficients
+    found = np.zeros(record.floor.shape, bool)
+    for kind, bus in zip(*np.nonzero(record.measured), strict=True):
+        trace = left[kind, weighting.noise.used[kind, frames, bus], bus]
+        if len(trace) >= _LEAST_FRAMES_TO_CUT and np.std(trace) > record.floor[kind, bus]:
+            found[kind, bus] = autocorrelation(trace, 1) * np.sqrt(len(trace)) > 4
+    return np.asarray(found.any(axis=0))
 
 
 def _basis(record: Record, window: Window) -> Basis:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from edgetwin.arrays import Array, Mask
-from edgetwin.identify.noise import Noise, any_signal, noise_after_fit, noise_floor, ranges
+from edgetwin.identify.noise import Noise, holds_signal, noise_after_fit, noise_floor, ranges
 from edgetwin.identify.windows import power_noise
 from edgetwin.measurements import Measurements
 from edgetwin.swing import Swing
@@ -57,9 +57,14 @@ class Record:
         return np.asarray(power_noise(self.measurements) * np.sqrt(self.step))
 
     @cached_property
+    def moving(self) -> Mask:
+        """(buses,): those with a channel that holds more than noise."""
+        return np.asarray(holds_signal(self.values, self.floor).any(axis=0))
+
+    @property
     def moves(self) -> bool:
         """Whether any channel holds more than noise. Noise alone can be fitted, and sharply."""
-        return any_signal(self.values, self.floor)
+        return bool(self.moving.any())
 
     def noise(self, fitted: Array) -> Noise:
         """The noise and the outliers, as the residuals from `fitted` show them."""

@@ -13,10 +13,10 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion, Solution, solve
+from edgetwin.identify.doubt import inflation, other_minima, profiled_std, rival_std
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.loss import Weighting, swing_rows
 from edgetwin.identify.noise import Noise, noise_before_fit, white_level
-from edgetwin.identify.profiles import profiled_std
 from edgetwin.identify.record import Record
 from edgetwin.identify.unknowns import Unknowns
 from edgetwin.measurements import Measurements
@@ -33,15 +33,20 @@ def starting_fit(measurements: Measurements) -> Fit:
 
 def find_start(record: Record) -> Solution:
     """The best of several searches, with what the others and the profiles add to its doubt."""
-    found = _searches(record)
-    best = min(found, key=lambda each: each.surprise)
-    # Another minimum that fits as well leaves the parameters that differ in doubt.
-    rivals = [each.solution for each in found if each.surprise < best.surprise + 4.5]
-    apart = np.array([rival.parameters - best.solution.parameters for rival in rivals])
-    doubt = np.abs(apart).max(axis=0) / 2
+    noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
+    motion = polynomials.smooth(record, noise)
+    typical = _typical(record, motion)
+    found = _searches(record, motion, noise, typical)
+    best = _likeliest(found)
     if best.leaves_only_noise:  # else the error bars are ruled by the misfit
+        found += [_Found.of(record, each) for each in other_minima(record, best.solution, typical)]
+        if (other := _likeliest(found)).surprise < best.surprise - 0.5:
+            best = _Found.of(record, _sharpen(record, other.solution))
+    rivals = [(each.solution.parameters, 2 * (each.surprise - best.surprise)) for each in found]
+    doubt = rival_std(record, best.solution, rivals)
+    if best.leaves_only_noise:
         doubt = np.maximum(doubt, profiled_std(record, best.solution))
-    return replace(best.solution, doubt=doubt)
+    return replace(best.solution, doubt=doubt, inflation=inflation(record, best.solution))
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,18 @@ class _Found:
             if len(trace) > 2
         )
         surprise = np.nansum(np.log(noise.std).transpose(0, 2, 1) + np.minimum(scaled**2, 20) / 2)
-        return cls(solution, float(surprise), white)
+        # A motion can also follow the noise by straining the equations.
+        data = np.nansum(((record.values - fitted) * solution.noise.weight) ** 2)
+        strain = max(solution.cost - data - noise.used.sum(), 0)
+        return cls(solution, float(surprise + strain / 2), white and not strain)
 
 
-def _searches(record: Record) -> list[_Found]:
+def _likeliest(found: list[_Found]) -> _Found:
+    return min(found, key=lambda each: each.surprise)
+
+
+def _searches(record: Record, motion: Motion, noise: Noise, typical: Array) -> list[_Found]:
     """Search until only noise is left. Where every bus is measured, once nearly always does."""
-    noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
-    motion = polynomials.smooth(record, noise)
-    typical = _typical(record, motion)
     m, d, _ = record.swing.split(np.eye(len(typical)))
     hidden = (m + d) @ ~record.measured.any(axis=0) > 0  # the parameters of unmeasured buses
     guess = _regress(record, motion, typical) if record.measured[0].all() else typical
@@ -81,7 +90,7 @@ def _searches(record: Record) -> list[_Found]:
         found.append(
             _Found.of(record, rough if _far_off(record, rough) else _sharpen(record, rough))
         )
-        if len(found) >= least and min(found, key=lambda each: each.surprise).leaves_only_noise:
+        if len(found) >= least and _likeliest(found).leaves_only_noise:
             break
         spread = np.where(hidden, 1.5, 0.5 if hidden.any() else min(attempt, 1))
         guess = typical * np.exp(spread * random.normal(size=len(typical)))
@@ -143,7 +152,10 @@ def _typical(record: Record, motion: Motion) -> Array:
     strength = np.median(known) if known.size else size / max(spread, 0.02)
     lines = np.full(len(swing.unknown_lines), strength)
     a = swing.split(np.concatenate([np.zeros(len(swing.parameter_names) - len(lines)), lines]))[2]
-    force = np.std(swing.electrical_power(angle, a), axis=0) + np.std(power, axis=0) + 1e-6
+    force = np.std(swing.electrical_power(angle, a), axis=0) + np.std(power, axis=0)
+    # A bus that was not measured has its neighbours' angle so far, and its lines carry nothing.
+    likely = swing.springs(a) * np.minimum(np.std(angle, axis=0), 0.3)
+    force = np.where(force > 1e-3 * likely, force, likely) + 1e-6
     m = force / (np.std(acceleration, axis=0) + 1e-6)
     d = force / (np.sqrt(np.mean(speed**2, axis=0)) + 1e-6)
     d[swing.machines] *= 0.3

@@ -48,7 +48,13 @@ class Unknowns:
         return np.vstack([in_parameters * self.slope(unknowns), np.eye(len(unknowns)) / PRIOR_STD])
 
     def covariance(self, unknowns: Array, jacobian: Array) -> Array:
-        """Of the parameters, given `self.jacobian` at the optimum."""
-        _, singular, directions = np.linalg.svd(jacobian, full_matrices=False)
-        root = directions / singular[:, None] * self.slope(unknowns)
+        """Of the parameters, given `self.jacobian` at the optimum.
+
+        The prior is all but left out: about an inertia that has shrunk towards zero it is narrow,
+        and would narrow whatever trades against that inertia.
+        """
+        rows = np.vstack([jacobian[: -len(unknowns)], jacobian[-len(unknowns) :] / 100])
+        _, singular, directions = np.linalg.svd(rows, full_matrices=False)
+        root = directions / singular[:, None]
+        root *= self.slope(unknowns) * np.minimum(PRIOR_STD / np.linalg.norm(root, axis=0), 1)
         return np.asarray(root.T @ root)

@@ -10,7 +10,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import median_filter
 
 from edgetwin.arrays import Array, Mask
-from edgetwin.identify.noise import white_level
+from edgetwin.identify.noise import slow_level, white_level
 from edgetwin.measurements import Measurements
 
 _GAP = 25  # usual frame steps; nothing is assumed about what happened in a longer silence
@@ -74,14 +74,16 @@ def power_steps(measurements: Measurements) -> Mask:
     flowing = _flowing_power(measurements)
     change = np.abs(np.diff(flowing, axis=0))
     usual = median_filter(change, (7, 1), mode="mirror")
-    least = np.maximum(8 * power_noise(measurements), 1e-4 * np.ptp(flowing, axis=0))
+    jitter = np.array([white_level(trace) for trace in flowing.T])
+    least = np.maximum(8 * jitter, 1e-4 * np.ptp(flowing, axis=0))
     held = (np.diff(measurements.setpoint, axis=0) != 0) & _is_held(measurements.setpoint)
     return np.asarray((held | (change > 5 * usual) & (change > least)).any(axis=1))
 
 
 def power_noise(measurements: Measurements) -> Array:
-    """(buses,): the standard deviation of the noise on a power that is measured."""
-    return np.array([white_level(trace) for trace in _flowing_power(measurements).T])
+    """(buses,): the noise on a power that is measured, as the standard deviation of white noise
+    that would shake the bus as much."""
+    return np.array([slow_level(trace) for trace in _flowing_power(measurements).T])
 
 
 def _is_held(setpoint: Array) -> Mask:
