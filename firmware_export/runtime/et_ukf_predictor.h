@@ -55,9 +55,9 @@ static int et_leap(const int32_t *theta, const int32_t *power, int32_t warp, con
     et_network_inputs(theta, power, warp, x, in);
     limited = ET_NETWORK(in, matrix);
     ET_UNROLLED for (i = 0; i < ET_BUSES; ++i) {
-        rates[i] = et_product(speed[i], w, 24);
+        rates[i] = et_opaque(et_product(speed[i], w, 24));
         if (ET_IS_MACHINE(i)) {
-            rates[et_buses[i].speed] = et_product(rocof[i], w, 24);
+            rates[et_buses[i].speed] = et_opaque(et_product(rocof[i], w, 24));
         }
     }
     ET_UNROLLED for (i = 0; i < ET_STATES; ++i) {
