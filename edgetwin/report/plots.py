@@ -19,9 +19,10 @@ MOST_PANELS = 6
 def plot_comparison(name: str, comparison: Comparison, path: Path) -> None:
     """The output that differs most for its range, on both sides, and that difference."""
     with np.errstate(invalid="ignore"):
-        errors = np.nan_to_num(comparison.device - comparison.reference, posinf=0, neginf=0)
+        errors = comparison.device - comparison.reference
+    sizes = np.abs(np.nan_to_num(errors, posinf=0, neginf=0)).max(axis=0)
     ranges = np.ptp(np.nan_to_num(comparison.reference, posinf=0, neginf=0), axis=0)
-    worst = int(np.argmax(np.abs(errors).max(axis=0) / np.where(ranges > 0, ranges, np.inf)))
+    worst = int(np.argmax(sizes / np.where(ranges > 0, ranges, np.inf)))
     rows = np.arange(len(errors), dtype=float)
     with figure(path, 10, 3.6) as drawing:
         both, difference = drawing.subplots(2, sharex=True, height_ratios=[2, 1])
