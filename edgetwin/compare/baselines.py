@@ -15,7 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from edgetwin.arrays import Array
 from edgetwin.classifier_model import Classes
-from edgetwin.compare.contest import Candidate, Contest, Scaler, Trials, Values, raw_scores
+from edgetwin.compare.contest import Candidate, Contest, Trials, Values, raw_scores
+from edgetwin.compare.scaler import Scaler
 from edgetwin.diagnose.objective import STEPS
 
 NEIGHBOUR_ROWS = 5000  # every sample is held against each of them

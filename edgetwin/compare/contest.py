@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgetwin.arrays import Array, IntArray
-from edgetwin.classifier_model import Classes, Perceptron, Spans
+from edgetwin.classifier_model import Classes, Perceptron
 from edgetwin.diagnose.boosting import SEARCH_SPACE
 from edgetwin.diagnose.examples import Problem
 from edgetwin.diagnose.focal_loss import Floats, class_weights
@@ -21,7 +21,6 @@ from edgetwin.errors import CheckFailed
 Values: TypeAlias = NDArray[np.float32]  # (rows, features)
 Choice: TypeAlias = Mapping[str, float | str]
 
-TAIL = 0.005  # of the rows at each end of a feature, which would otherwise set its scale
 _LEAST_CHANCE = 1e-6
 
 
@@ -36,10 +35,7 @@ class Contest:
 
     def weights(self) -> Floats:
         """Of the training rows, with the classes weighed as at the start of LightGBM's search."""
-        rows, (alpha, balance) = (
-            self.problem.training,
-            (SEARCH_SPACE[k] for k in ("alpha", "balance")),
-        )
+        rows, alpha, balance = self.problem.training, SEARCH_SPACE["alpha"], SEARCH_SPACE["balance"]
         weights = class_weights(rows.truth, rows.weights, alpha.first, balance.first)
         return np.asarray(weights / weights.mean())
 
@@ -105,27 +101,6 @@ class Trials:
         if self._best is None:
             raise CheckFailed(f"{name} trained no model in {self._seconds:g} s. Raise --budget.")
         return Candidate(name, self._best[1], tuple(self._trials), self.elapsed)
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Features limited to their spans, as a perceptron's are on the device, and standardised."""
-
-    spans: Spans
-    mean: Values  # of the spans' 16-bit values
-    deviation: Values
-
-    @classmethod
-    def of(cls, values: Values) -> Self:
-        bounds = np.quantile(values, [TAIL, 1 - TAIL], axis=0, method="nearest")
-        bounds = np.where(bounds[0] < bounds[1], bounds, [values.min(axis=0), values.max(axis=0)])
-        spans = Spans(bounds=bounds.T.astype(np.int64).tolist())
-        inputs = spans.inputs(values)
-        moments = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1024)
-        return cls(spans, *(moment.astype(np.float32) for moment in moments))
-
-    def __call__(self, values: Values) -> Values:
-        return np.asarray((self.spans.inputs(values) - self.mean) / self.deviation, np.float32)
 
 
 def raw_scores(classes: Classes, verdicts: IntArray, chances: Array) -> Array:

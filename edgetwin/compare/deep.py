@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from edgetwin.compare import architectures
-from edgetwin.compare.contest import Candidate, Choice, Contest, Scaler, Trials
+from edgetwin.compare.contest import Candidate, Choice, Contest, Trials
 from edgetwin.compare.descent import OPTIMISERS, SCHEDULERS, Snapshot, descend
 from edgetwin.compare.quantise import quantised
+from edgetwin.compare.scaler import Scaler
 from edgetwin.diagnose.inference import perceptron_scores
 from edgetwin.diagnose.objective import STEPS
 from edgetwin.identify.quiet_tensorflow import tf
@@ -85,11 +86,9 @@ def tabtransformer(contest: Contest) -> Generator[Candidate, None, None]:
     """TabTransformer."""
 
     def build(settings: Choice, scaler: Scaler) -> Any:
-        sample, shape = (
-            scaler(contest.problem.training.values),
-            (settings["width"], settings["blocks"]),
-        )
-        return architectures.tabtransformer(sample, _ends(contest)[1], *map(int, shape))
+        sample = scaler(contest.problem.training.values)
+        width, blocks = int(settings["width"]), int(settings["blocks"])
+        return architectures.tabtransformer(sample, _ends(contest)[1], width, blocks)
 
     yield _tuned("tabtransformer", TABTRANSFORMER, contest, build)
 

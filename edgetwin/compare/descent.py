@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from edgetwin.arrays import Array, IntArray
-from edgetwin.compare.contest import Choice, Contest, Scaler, Values
+from edgetwin.compare.contest import Choice, Contest, Values
+from edgetwin.compare.scaler import Scaler
 from edgetwin.diagnose.boosting import SEARCH_SPACE
 from edgetwin.diagnose.focal_loss import focal_loss
 from edgetwin.diagnose.objective import STEPS

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgetwin.classifier_model import SCORE_BITS, Perceptron
-from edgetwin.compare.contest import Scaler, Values
+from edgetwin.compare.contest import Values
+from edgetwin.compare.scaler import Scaler
 from edgetwin.litert import ModelWriter
 
 HEADROOM = 2  # of an activation's range over what the training rows reach

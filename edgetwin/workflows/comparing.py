@@ -106,7 +106,7 @@ def compare(
 def _run(field: _Field, families: Sequence[str]) -> tuple[list[Result], dict[str, str]]:
     """A family that fails does not cost the others their results."""
     results: list[Result] = []
-    failures: dict[str, EdgetwinError] = {}
+    failures: dict[str, str] = {}
     for family in families:
         try:
             results += [_boosted(field, family)] if family in BOOSTED else _others(field, family)
@@ -114,8 +114,8 @@ def _run(field: _Field, families: Sequence[str]) -> tuple[list[Result], dict[str
             if not results and family == families[-1]:
                 raise
             log.warning("Skipping %s. %s", family, error)
-            failures[family] = error
-    return results, {family: str(error) for family, error in failures.items()}
+            failures[family] = str(error)
+    return results, failures
 
 
 def _boosted(field: _Field, name: str) -> Result:

@@ -13,9 +13,10 @@ from edgetwin.classifier_model import (
     Sensing,
 )
 from edgetwin.compare import architectures, deep
-from edgetwin.compare.contest import Contest, Scaler, Trials, raw_scores
+from edgetwin.compare.contest import Contest, Trials, raw_scores
 from edgetwin.compare.descent import descend
 from edgetwin.compare.quantise import quantised
+from edgetwin.compare.scaler import Scaler
 from edgetwin.component import Options
 from edgetwin.diagnose.focal_loss import probabilities
 from edgetwin.diagnose.inference import diagnose_runs, perceptron_scores
