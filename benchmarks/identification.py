@@ -25,7 +25,7 @@ from edgetwin.errors import CheckFailed
 METHODS = ("pinn", "ukf", "ode")
 SYSTEMS = {letter.upper(): paper_system(letter) for letter in "abc"}
 HEADLINE_SEEDS, OTHER_SEEDS, BOUND_SEEDS = range(20), range(5), range(1000, 1060)
-POOR_SEEDS = range(2000, 2400)
+POOR_SEEDS = range(3000, 3600)
 UNSEEN_NETWORKS = range(20)  # the defaults were chosen on seeds from 1,000 up
 
 

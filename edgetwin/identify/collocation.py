@@ -117,8 +117,7 @@ def solve(
 
 def _moved(bases: Sequence[Basis], before: Sequence[Array], after: Sequence[Array]) -> float:
     """The largest change: in any bus's speed as a share of that speed, or in an angle (rad)."""
-    change = size = 0.0
-    turn = 0.0
+    change = size = turn = 0.0
     for basis, old, new in zip(bases, before, after, strict=True):
         angle, speed = basis.at_points[:2] @ (new - old)
         change += np.sum(speed**2, axis=0)

@@ -51,14 +51,16 @@ def _power_excess(record: Record, solution: Solution) -> float:
 
 
 def other_minima(record: Record, best: Solution, typical: Array) -> Iterator[Solution]:
-    """Descents from `best` with its loose parameters drawn anew, around their `typical` size."""
+    """Descents from `best` with its looser parameters drawn anew, near their `typical` size."""
     scale = Unknowns.around(record.swing, best.parameters, record.duration)
-    loose = np.sqrt(np.diag(best.covariance)) > _LOOSE * scale.unit
-    if not loose.any() or not record.moves:
+    spread = np.sqrt(np.diag(best.covariance)) / scale.unit
+    if spread.max() < _LOOSE or not record.moves:
         return
     random, size = np.random.default_rng(0), np.maximum(typical, np.abs(best.parameters))
     for _ in range(min(_affordable(record, best), _RESTARTS)):
-        guess = np.where(loose, size * np.exp(random.normal(size=len(size))), best.parameters)
+        # False minima lie at small values, where the motion is quick enough to follow the noise.
+        drawn = size * np.exp(random.normal(0.7, 1, len(size)))
+        guess = np.where(spread > _BENT, drawn, best.parameters)
         here = solve(best.motion, Weighting(record, best.noise, guess, 1), 10, 0.1)
         yield solve(here.motion, Weighting(record, best.noise, here.parameters, 1), 10, 0.1)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+import numpy as np
+
 from edgetwin.errors import InputError, suggestion
 from edgetwin.identify.collocation import Solution
 from edgetwin.identify.fit import Fit, widened
@@ -91,8 +93,10 @@ def _ode(record: Record, start: Solution, _: Training) -> Outcome:
 
 
 def _doubted(fit: Fit, start: Solution) -> Fit:
-    """Rival minima, bent valleys and unsure noise belong to the record, whatever the method."""
-    return replace(fit, covariance=widened(start.inflation * fit.covariance, start.doubt))
+    """Rival minima, bent valleys and unsure noise belong to the record, whatever the method.
+    And a method that strays from the start's optimum is doubted by as much."""
+    doubt = np.maximum(start.doubt, np.abs(fit.parameters - start.parameters))
+    return replace(fit, covariance=widened(start.inflation * fit.covariance, doubt))
 
 
 _RUNNERS: dict[str, Runner] = {"pinn": _pinn, "ukf": _ukf, "hybrid": _hybrid, "ode": _ode}

@@ -176,7 +176,8 @@ class ByFrame:
         def power(moment: Array) -> Array:
             return np.asarray(np.tensordot((moment - begin) ** np.arange(4), cubics, 1))
 
-        return integrate(record.swing, state, parameters, power, begin + np.arange(2), pace)[-1]
+        path = integrate(record.swing, state, parameters, power, begin + np.arange(2), pace)
+        return np.asarray(path[-1])
 
 
 def _states(record: Record, fit: Fit) -> Array:

@@ -14,8 +14,9 @@ from edgetwin.arrays import Array
 from edgetwin.identify import polynomials
 from edgetwin.identify.collocation import Motion, Solution, solve
 from edgetwin.identify.doubt import inflation, other_minima, profiled_std, rival_std
+from edgetwin.identify.first_guess import regressed_parameters, typical_parameters
 from edgetwin.identify.fit import Fit
-from edgetwin.identify.loss import Weighting, swing_rows
+from edgetwin.identify.loss import Weighting
 from edgetwin.identify.noise import Noise, noise_before_fit, white_level
 from edgetwin.identify.record import Record
 from edgetwin.identify.unknowns import Unknowns
@@ -35,7 +36,7 @@ def find_start(record: Record) -> Solution:
     """The best of several searches, with what the others and the profiles add to its doubt."""
     noise = noise_before_fit(record.values, np.maximum(_COARSE * record.ranges, record.floor))
     motion = polynomials.smooth(record, noise)
-    typical = _typical(record, motion)
+    typical = typical_parameters(record, motion)
     found = _searches(record, motion, noise, typical)
     best = _likeliest(found)
     if best.leaves_only_noise:  # else the error bars are ruled by the misfit
@@ -81,7 +82,7 @@ def _searches(record: Record, motion: Motion, noise: Noise, typical: Array) -> l
     """Search until only noise is left. Where every bus is measured, once nearly always does."""
     m, d, _ = record.swing.split(np.eye(len(typical)))
     hidden = (m + d) @ ~record.measured.any(axis=0) > 0  # the parameters of unmeasured buses
-    guess = _regress(record, motion, typical) if record.measured[0].all() else typical
+    guess = regressed_parameters(record, motion, typical) if record.measured[0].all() else typical
     random, work = np.random.default_rng(0), len(motion.bases) * len(record.swing.buses) ** 2
     least, most = (4, int(np.clip(_SEARCH_WORK // work, 2, 24))) if hidden.any() else (1, 3)
     found: list[_Found] = []
@@ -138,42 +139,3 @@ def _search(record: Record, motion: Motion, noise: Noise, guess: Array) -> Solut
                 continue
         solution = solution.then(solve(motion, weighting, 25, 0.1))
     return solution
-
-
-def _typical(record: Record, motion: Motion) -> Array:
-    """Parameters of the right order: each term of the equation as large as the others."""
-    swing, power = record.swing, record.measurements.power
-    pairs = zip(motion.bases, motion.coefficients, strict=True)
-    inner = np.concatenate([b.at_points[:, 4:-4] @ own for b, own in pairs], axis=1)
-    angle, speed, acceleration = inner
-    spread = np.sqrt(np.mean((angle - angle.mean(axis=1, keepdims=True)) ** 2))
-    size = max(np.sqrt(np.mean(power**2)), 1e-3)
-    known = np.abs(swing.a[swing.a != 0])
-    strength = np.median(known) if known.size else size / max(spread, 0.02)
-    lines = np.full(len(swing.unknown_lines), strength)
-    a = swing.split(np.concatenate([np.zeros(len(swing.parameter_names) - len(lines)), lines]))[2]
-    force = np.std(swing.electrical_power(angle, a), axis=0) + np.std(power, axis=0)
-    # A bus that was not measured has its neighbours' angle so far, and its lines carry nothing.
-    likely = swing.springs(a) * np.minimum(np.std(angle, axis=0), 0.3)
-    force = np.where(force > 1e-3 * likely, force, likely) + 1e-6
-    m = force / (np.std(acceleration, axis=0) + 1e-6)
-    d = force / (np.sqrt(np.mean(speed**2, axis=0)) + 1e-6)
-    d[swing.machines] *= 0.3
-    return np.concatenate([m[swing.machines], d, lines])
-
-
-def _regress(record: Record, motion: Motion, typical: Array) -> Array:
-    """Linear least squares on the smooth components of the residual; `typical` where it fails."""
-    swing, rows = record.swing, []
-    for basis, own in zip(motion.bases, motion.coefficients, strict=True):
-        grid = basis.grid
-        # Derivatives of smoothed data are worst at a window's ends, which this taper leaves out.
-        taper = (1 - grid.window.scaled(grid.time) ** 2) ** 2
-        weight = np.ones_like(basis.drive)
-        residual, _, slope = swing_rows(swing, basis, weight, own, typical)
-        mix = ((grid.tests * taper) @ np.linalg.pinv(grid.tests))[:8]
-        both = np.column_stack([slope * typical, residual]).reshape(*weight.T.shape, -1)
-        rows.append((mix @ both).reshape(-1, len(typical) + 1))
-    table = np.vstack(rows)
-    ratio = 1 - np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=1e-6)[0]
-    return np.asarray(typical * np.clip(np.where(ratio > 0, ratio, 0.3), 0.02, 50))
