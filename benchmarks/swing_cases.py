@@ -59,11 +59,7 @@ class Case:
         return self.with_buses(lambda bus: {"power": f"p_{bus['name']}"})
 
     def frames(self, rows) -> "Case":
-        def cut(m):
-            arrays = m.time, m.angle, m.speed, m.setpoint, m.metered
-            return Measurements(m.network, *(array[rows] for array in arrays))
-
-        return Case(cut(self.measurements), self.truth, cut(self.clean))
+        return Case(self.measurements.rows(rows), self.truth, self.clean.rows(rows))
 
     def bound(self, additive: float) -> Array:
         """Each parameter's least relative standard deviation, with the first state unknown,

@@ -1,10 +1,11 @@
 """What a recording says about a network's buses, in the units of the swing equation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgetwin.arrays import Array
+from edgetwin.arrays import Array, Mask
 from edgetwin.errors import InputError
 from edgetwin.network import Network
 from edgetwin.recording import Column, Recording
@@ -21,6 +22,11 @@ class Measurements:
     setpoint: Array  # p.u.; holds until the next frame
     metered: Array  # p.u. of measured electrical power, which varies smoothly; else 0
 
+    def rows(self, keep: Mask | slice) -> "Measurements":
+        """Some of the frames."""
+        arrays = self.time, self.angle, self.speed, self.setpoint, self.metered
+        return Measurements(self.network, *(array[keep] for array in arrays))
+
     @property
     def power(self) -> Array:
         """The right side of the swing equation, net of measured electrical power."""
@@ -30,12 +36,16 @@ class Measurements:
 def measure(
     recording: Recording, network: Network, start: float | None = None, stop: float | None = None
 ) -> Measurements:
-    """The frames from `start` to `stop` seconds. Of a repeated time stamp, the last counts."""
+    """The frames from `start` to `stop` seconds. Of a repeated time stamp, the last counts.
+
+    A frame that lacks a measured power, or holds nothing at all, is a frame that was lost.
+    """
     time = recording.time
     keep = np.append(np.diff(time) > 0, True)
     keep &= (time >= (-np.inf if start is None else start - 1e-9)) & (
         time <= (np.inf if stop is None else stop + 1e-9)
     )
+    keep[keep] = ~_lost(recording.rows(keep), network)
     if keep.sum() < 2:
         raise InputError(
             f"{recording.source} runs from {time[0]:.6g} s to {time[-1]:.6g} s, and the window "
@@ -68,6 +78,20 @@ def measure(
     return Measurements(
         network, time[keep], angle, speed, np.column_stack(setpoint), np.column_stack(metered)
     )
+
+
+def _lost(window: Recording, network: Network) -> Mask:
+    """(frames,). An empty set-point among other values stays, to be refused by its place."""
+
+    def empty(columns: Iterable[Column | None]) -> Mask:
+        found = [np.isnan(window.numbers(c, gaps=True)) for c in columns if c is not None]
+        return np.array(found, bool).reshape(len(found), len(window))
+
+    buses = network.moving
+    silent = empty(column for bus in buses for column in (bus.angle, bus.speed)).all(axis=0)
+    unset = empty(bus.power for bus in buses if isinstance(bus.power, str)).any(axis=0)
+    lost = empty(bus.electrical_power for bus in buses).any(axis=0) | (silent & unset)
+    return np.asarray(lost & ~lost.all())  # an empty column, too, is better refused by its name
 
 
 def _unwrapped(time: Array, angle: Array) -> Array:

@@ -42,3 +42,14 @@ def test_the_window_includes_its_ends_and_the_last_of_a_repeated_stamp():
     time = np.array([0, 1, 2, 2, 3, 4.0])
     frames = measured(np.arange(6) / 10, 0.0, time, window=(1, 3))
     assert frames.angle[:, 0].tolist() == [0.1, 0.3, 0.4]
+
+
+def test_a_lost_frame_is_left_out_but_a_missing_set_point_is_refused():
+    bus = {"name": "G", "kind": "machine", "power": "p", "angle": "a", "electrical_power": "pe"}
+    network = Network.model_validate({"bus": [bus]})
+    table = pd.DataFrame({"t": np.arange(5.0), "a": 0.1, "p": 0.5, "pe": 0.4})
+    table.loc[1, "pe"] = table.loc[3, ["a", "p"]] = np.nan
+    assert measure(Recording("r.csv", table, "t"), network).time.tolist() == [0, 2, 4]
+    table.loc[2, "p"] = np.nan
+    with pytest.raises(InputError, match="column 'p' is empty"):
+        measure(Recording("r.csv", table, "t"), network)

@@ -77,6 +77,17 @@ def slow_level(trace: Array) -> float:
     return level
 
 
+def repeats(trace: Array) -> Mask:
+    """Values that equal the one before, in a trace too noisy for them to be new measurements."""
+    same = np.diff(trace, prepend=np.nan) == 0
+    fresh = trace[~same & ~np.isnan(trace)]
+    if not same.any() or len(levels := np.unique(fresh)) < 8:
+        return np.zeros(len(trace), bool)
+    noise, resolution = white_level(fresh), np.diff(levels).min()
+    chance = resolution / max(noise, 1e-300)  # of a repeat, and generously so
+    return np.asarray(same & (noise > _FLOOR * np.ptp(levels)) & (same.mean() > 2 * chance))
+
+
 def noise_before_fit(values: Array, floor: Array) -> Noise:
     """Additive noise of at least `floor` (2, buses), and the spikes that need no model to see."""
     std, used = np.ones_like(values), ~np.isnan(values)

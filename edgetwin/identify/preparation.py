@@ -1,10 +1,12 @@
 """From a user's files to the frames that are fitted."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from edgetwin.errors import InputError
+from edgetwin.identify.noise import repeats
 from edgetwin.identify.record import Record
 from edgetwin.identify.windows import power_steps
 from edgetwin.measurements import Measurements, measure
@@ -23,7 +25,7 @@ def prepare(record: Path, network_file: Path, start: float | None, stop: float |
     if all(bus.angle is None and bus.speed is None for bus in network.buses):
         raise InputError(f"{network_file} measures nothing. Give a bus an `angle` or a `speed`.")
     measurements = measure(read_recording(record, network.time), network, start, stop)
-    frames = Record(_thinned(measurements, record))
+    frames = Record(_thinned(_fresh(measurements, record), record))
     seen = ~np.isnan(frames.values)
     # Each state and each parameter costs a value, and the noise is learnt from the rest.
     least = 2 * (len(frames.swing.parameter_names) + len(frames.swing.buses))
@@ -54,6 +56,16 @@ def _thinned(measurements: Measurements, source: Path) -> Measurements:
     keep[:-1] |= jumps
     keep[1:] |= jumps
     log.info("%s: fitting one frame in %d of its %s.", source, stride, f"{len(time):,}")
-    m = measurements
-    arrays = m.time, m.angle, m.speed, m.setpoint, m.metered
-    return Measurements(m.network, *(array[keep] for array in arrays))
+    return measurements.rows(keep)
+
+
+def _fresh(measurements: Measurements, source: Path) -> Measurements:
+    """Without the values that a logger held, through a drop-out or between a sensor's updates."""
+    angle, speed = measurements.angle.copy(), measurements.speed.copy()
+    count = 0
+    for trace in (*angle.T, *speed.T):
+        held = repeats(trace)
+        trace[held], count = np.nan, count + int(held.sum())
+    if count:
+        log.info("%s: leaving out %s values that only repeat the one before.", source, f"{count:,}")
+    return replace(measurements, angle=angle, speed=speed)

@@ -82,3 +82,18 @@ def test_error_bars_allow_for_noise_that_was_learnt_from_few_frames(identify):
     short = paper_system("b").frames(slice(12))
     errors = np.array([identify(short.noisy(seed, additive=0.003))[0] for seed in range(40)])
     assert 0.92 <= np.mean(errors[~np.isnan(errors)] < 1.96) <= 0.99
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(np.arange(400) // 2 * 2, id="a logger twice as fast as the sensor"),
+        pytest.param(np.r_[:150, [150] * 50, 200:400], id="a drop-out"),
+    ],
+)
+def test_values_that_a_logger_held_are_left_out(identify, source):
+    case = converter(None)
+    error, std = identify(
+        case.changed(case.measurements.angle[source], case.measurements.speed[source])
+    )
+    assert np.all(error < 3) and np.all(std < 0.01)
