@@ -131,8 +131,9 @@ _UNDETERMINED = (
     "Choose a window that holds a disturbance."
 )
 _WRONG_MODEL = (
-    "{} does not follow the equations of {}.\nCheck the lines, powers, columns and units. If a "
-    "fault or a switching lies inside the window, leave it out with --from and --to."
+    "{} does not follow the equations of {}.\nCheck the lines, powers, columns and units, and "
+    "that no sensor has an offset or lags the others. If a fault or a switching lies inside the "
+    "window, leave it out with --from and --to."
 )
 _WRONG_METHOD = (
     "the equations can explain {}, but this method stopped short of that fit.\n"

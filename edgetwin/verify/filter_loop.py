@@ -132,9 +132,5 @@ def _converter(scenario: LoopScenario, setup: FilterSetup, seed: int) -> _Plant:
         column, factor = (0, 2) if event.kind == "inertia_step" else (1, 1)
         truth[active, column] = factor * (event.value or 0)
     truth /= 2 * math.pi * converter.frequency  # m = 2 H / ω0 and d = D / ω0
-    arrays = (frames.time, frames.angle, frames.speed, frames.setpoint, frames.metered)
-    steps = (
-        (Measurements(setup.network, *(array[k : k + 1] for array in arrays)), truth[k])
-        for k in range(len(time))
-    )
+    steps = ((frames.rows(slice(k, k + 1)), truth[k]) for k in range(len(time)))
     return _Plant(len(time), min((e.start for e in changes), default=None), lambda: next(steps))
