@@ -20,7 +20,7 @@ from edgetwin.export.ukf_formats import (
 from edgetwin.filter_setup import read_filter_setup
 from edgetwin.identify.predictor import PREDICTOR, Form, Predictor, forecast_errors
 from edgetwin.litert import run_float
-from edgetwin.verify.comparison import Comparison, Replay, Verdict
+from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
 from edgetwin.verify.network_identified import read_inputs
 
 AT_HORIZON, SOONER, OUTSIDE = 2000, 1000, 200  # seeded rows
@@ -45,18 +45,17 @@ def check(replay: Replay) -> Comparison:
     angle = angle + from_turns(answers["future_angle"] - to_turns(angle).astype(np.uint32))
     speed = from_fixed(answers["future_speed"], formats.speed_bits)
     future = np.hstack([angle, speed[:, model.swing.machines]])
-    device = np.hstack([form.motion(given[0], future), speed[:, model.loads]])
-    # A load's speed follows from the angles, and magnifies their rounding: it is held to the
-    # device's own.
-    reference = _outputs(form, given, expected, future)
-    usual = predictor(*seeded, layers)[0]
-    ranges = np.ptp(_outputs(form, seeded, usual, usual)[:-OUTSIDE], axis=0)
+    device, reference = form.motion(given[0], future), form.motion(given[0], expected)
+    ranges = np.ptp(form.motion(seeded[0], predictor(*seeded, layers)[0])[:-OUTSIDE], axis=0)
     errors = np.abs((device - reference) / ranges).max(axis=1) * answered
 
     inside, outside = _places(predictor, given)
-    speeds = np.abs([form.rates(*given[:2])[:, : model.buses], _speeds(form, given, expected)])
-    fitting = (np.ldexp(speeds, formats.speed_bits) < 0.99 * SPEED_LIMIT).all(axis=(0, 2))
-    misflagged = np.where(answered, outside, inside & fitting)
+    if not inside.any():
+        raise ForeignData(
+            f"no row of {replay.data} lies in the predictor's trained range, so there is nothing "
+            "to compare. The network's header gives that range."
+        )
+    misflagged = np.where(answered, outside, inside & _fitting(form, formats, given, expected))
     verdicts = [
         Verdict("float .tflite", "share of an output's range", float(errors.max()), TOLERANCE),
         Verdict("trained range", "rows flagged wrongly", int(misflagged.sum()), 0),
@@ -64,32 +63,19 @@ def check(replay: Replay) -> Comparison:
     if replay.data is None and (kept := np.flatnonzero(answered[:AT_HORIZON])).size > 1:
         verdicts += _against_integration(form, seeded[0][kept], seeded[1][kept], future[kept])
     device[~answered] = reference[~answered] = np.nan
-    buses = model.swing.buses
-    columns = *(f"turned_{b}" for b in buses), *(f"omega_{buses[k]}" for k in model.speed_order)
+    buses, machines = model.swing.buses, model.swing.machines
+    columns = *(f"turned_{bus}" for bus in buses), *(f"omega_{buses[k]}" for k in machines)
     mismatches = int(np.sum((errors > TOLERANCE) | misflagged))
     counts = {} if replay.data is None else {"outside_the_trained_range": int(np.sum(~answered))}
     return Comparison(tuple(verdicts), mismatches, columns, device, reference, counts)
 
 
-def _outputs(form: Form, situations: Situations, states: Array, for_loads: Array) -> Array:
-    """The motion to `states`, then each load's speed in the states `for_loads`."""
-    loads = _speeds(form, situations, for_loads)[:, form.model.loads]
-    return np.hstack([form.motion(situations[0], states), loads])
-
-
-def _speeds(form: Form, situations: Situations, states: Array) -> Array:
-    """Each bus's speed (rad/s) in `states`."""
-    points, power, _ = situations
-    moved = np.hstack([points[:, : -form.model.states], states])
-    return form.rates(moved, power)[:, : form.model.buses]
-
-
 def _seeded(predictor: Predictor) -> Situations:
-    """Rows at the horizon, then at any time, then with one input beyond its range."""
+    """Rows at the horizon, then at any time from 0, then with one input beyond its range."""
     form, random = predictor.form, np.random.default_rng(SEED)
     unit = random.uniform(-1, 1, (AT_HORIZON + SOONER + OUTSIDE, len(predictor.network.inputs)))
     unit[:, :-1] *= 1 - EDGE
-    unit[:AT_HORIZON, -1] = 1
+    unit[:AT_HORIZON, -1], unit[AT_HORIZON, -1] = 1, -1
     for row, column in enumerate(np.arange(OUTSIDE) % unit.shape[1], AT_HORIZON + SOONER):
         unit[row, column] = 1.02 * (1 if column == unit.shape[1] - 1 else random.choice([-1, 1]))
     points, power, span = form.situations(Span.of(predictor.network.input_ranges).from_unit(unit))
@@ -129,6 +115,14 @@ def _places(predictor: Predictor, situations: Situations) -> tuple[Mask, Mask]:
     unit = Span.of(predictor.network.input_ranges).to_unit(predictor.form.inputs(*situations))
     reach, ahead = np.abs(unit[:, :-1]).max(axis=1), situations[2] / predictor.form.horizon
     return (reach < 1 - EDGE) & (ahead < 1 + 1e-12), (reach > 1 + EDGE) | (ahead > 1 + EDGE)
+
+
+def _fitting(form: Form, formats: Formats, situations: Situations, future: Array) -> Mask:
+    """The rows whose present and future speeds lie clearly within their formats."""
+    model, limits = form.model, 0.99 * SPEED_LIMIT / np.exp2(formats.speed_bits)
+    now = np.abs(form.rates(*situations[:2])[:, : model.buses]) < limits
+    later = np.abs(future[:, model.buses :]) < limits[model.swing.machines]
+    return np.asarray(now.all(axis=1) & later.all(axis=1))
 
 
 def _against_integration(form: Form, points: Array, power: Array, future: Array) -> list[Verdict]:

@@ -9,6 +9,7 @@ from benchmarks.filter_cases import Device, compare, device_forecasts
 from benchmarks.swing_cases import paper_system, random_case
 from edgetwin import api
 from edgetwin.component import Options
+from edgetwin.errors import InputError
 from edgetwin.export.models import compile_models
 from edgetwin.export.predictor import compile_predictor_network
 from edgetwin.export.ukf import compile_ukf
@@ -124,7 +125,7 @@ def test_the_network_component_forecasts_within_its_targets(network):
         ("twin_network.c", "PER_HORIZON_SHIFT ", "PER_HORIZON_SHIFT 1 + ", "float .tflite"),
         ("twin_network.c", "!inside || saturations", "0", "trained range"),
         ("twin_network.c", "!inside || saturations", "1", "trained range"),
-        ("twin_network.c", "net, x, future_speed", "theta, x, future_speed", "float .tflite"),
+        ("twin_network.c", "!inside || saturations", "!inside || !ticks", "trained range"),
         ("et_ukf_predictor.h", "et_minus(x[k], x[island])", "x[k]", "trained range"),
     ],
 )
@@ -142,8 +143,11 @@ def test_the_network_component_takes_a_users_rows_in_real_units(network, tmp_pat
     np.savetxt(file, rows, delimiter=",", header=header, comments="")
     comparison = compiled.compare(network, data=file)
     assert compiled.passes(comparison) and comparison.counts == {"outside_the_trained_range": 1}
-    later = [*case.clean.angle[50] - case.clean.angle[20], *case.clean.speed[50]]
+    later = [*case.clean.angle[50] - case.clean.angle[20], *case.clean.speed[50, :2]]
     assert comparison.device[0] == pytest.approx(later, abs=3e-3)
+    np.savetxt(file, rows[1:], delimiter=",", header=header, comments="")
+    with pytest.raises(InputError, match="nothing to compare"):
+        compiled.compare(network, data=file)
 
 
 @pytest.mark.slow
