@@ -45,7 +45,6 @@ class Parameter(BaseModel, frozen=True):
     scale: float
     inverse: bool  # its coordinate is scale / value
     band: tuple[float, float]  # an estimate that is clearly outside raises the alarm
-    idle_information: float  # a frame that adds less to 1 / variance is taken for noise
 
     def coordinate(self, value: float) -> float:
         """What the filter holds for `value`."""

@@ -14,7 +14,7 @@ from edgetwin.network import Bus
 
 MOST_STEPS = 8192  # that one frame may need; eight times what a usual frame does
 
-_PARTS = ("matrix", "motion", "points", "leaps", "predict", "correct", "step", "forecast")
+_PARTS = ("matrix", "motion", "points", "leaps", "predict", "heed", "correct", "step", "forecast")
 _MEANINGS = {
     Status.WAITING: "no frame has held a measurement yet",
     Status.RESTARTED: "angles and speeds were taken afresh from this frame",

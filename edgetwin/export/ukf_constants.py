@@ -18,13 +18,14 @@ from edgetwin.export.ukf_formats import (
 )
 from edgetwin.filter_setup import LONGEST_HORIZON, Channel, FilterSetup
 from edgetwin.identify.ukf_belief import GATE, UNDERWEIGHT
+from edgetwin.identify.ukf_heed import CALM, QUICK, watched_speeds
 from edgetwin.identify.ukf_model import Model
 from edgetwin.identify.ukf_tracker import (
     ALARM_DOUBT,
     JITTER,
     LONGEST_STEP,
-    PREDICTOR_SPREAD,
     START_NOISE,
+    SURE_SPREAD,
 )
 
 Row: TypeAlias = list["int | Row"]  # an initialiser in C
@@ -73,6 +74,8 @@ class Constants:
             "ROWS": count + 2 * model.buses,
             "METERED": int(self.formats.metered),
             "FLOATING": int((self._anchors >= 0).any()),
+            "QUICK_BITS": -round(math.log2(QUICK)),
+            "CALM_BITS": -round(math.log2(CALM)),
             "STEP_BITS": self._step_bits,
             "RATE_SHIFT": self._rate_bits + self.formats.tick_bits,
             "MEMORY_BITS": self.setup.tuning.memory_bits,
@@ -91,7 +94,7 @@ class Constants:
             "LEAST_THETA": ONE / tuning.coordinate_limit,
             "MOST_THETA": ONE * tuning.coordinate_limit,
             "RELEARN_SPREAD": ONE * tuning.relearn_spread,
-            "PREDICTOR_SPREAD": ONE * PREDICTOR_SPREAD,
+            "SURE_SPREAD": ONE * SURE_SPREAD,
             "FADING": 2.0**60 / self.ticks(2 * tuning.parameter_memory),
             "MISFIT_LEVEL": 2**20 * tuning.misfit_level,
             "LEAST_RATE": math.ldexp(self._least_rate, self._rate_bits),
@@ -106,7 +109,11 @@ class Constants:
         model, buses = self.model, self.setup.buses
         units = np.exp2(self.formats.speed_bits)
         channels = [self._channel(bus.angle, k, PER_RADIAN) for k, bus in enumerate(buses)]
-        channels += [self._channel(buses[k].speed, k, units[k]) for k in model.speed_order]
+        by_sensor, by_prediction = watched_speeds(model, self.setup)
+        watched = by_sensor + 2 * by_prediction
+        channels += [
+            self._channel(buses[k].speed, k, units[k], watched[k]) for k in model.speed_order
+        ]
         nodes = np.cos(np.pi * np.arange(1, 8, 2) / 8) / 2  # Chebyshev's, about each table entry
         sines = 2.0**30 * np.sin(np.add.outer(nodes, range(128)) * math.tau / 128)
         cubics = np.linalg.solve(np.vander(nodes, increasing=True), sines).T
@@ -155,11 +162,10 @@ class Constants:
             parameter.coordinate(parameter.value) * ONE,
             *sorted(parameter.coordinate(end) * ONE for end in parameter.band),
             math.ldexp(parameter.scale, self.formats.parameter_bits[i]),
-            parameter.idle_information * ONE,
             parameter.inverse,
         )
 
-    def _channel(self, channel: Channel, bus: int, unit: float) -> Row:
+    def _channel(self, channel: Channel, bus: int, unit: float, watched: int = 0) -> Row:
         sizes = _integers(
             np.clip(channel.typical * unit, 1 - 2**31, 2**31 - 1),
             channel.spread * unit,
@@ -167,7 +173,8 @@ class Constants:
             min(channel.noise_ceiling * unit, 2 * SPEED_LIMIT),
             channel.noise_share * 2**31,
         )
-        return [*sizes, self._drift(channel.drift * unit), *_integers(bus, channel.measured)]
+        roles = _integers(bus, channel.measured, watched)
+        return [*sizes, self._drift(channel.drift * unit), *roles]
 
     def _bus(self, k: int) -> Row:
         model, formats = self.model, self.formats
@@ -187,7 +194,8 @@ class Constants:
             *_integers(
                 *(math.ldexp(term[k], self._rate_bits) for term in model.rate_terms),
                 model.buses + model.speed_order.tolist().index(k),
-                *(x[k] for x in (model.divisor, model.islands, self._anchors, model.swing.metered)),
+                *(x[k] for x in (model.divisor, model.islands, model.groups, self._anchors)),
+                model.swing.metered[k],
             ),
         ]
 

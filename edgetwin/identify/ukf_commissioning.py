@@ -11,7 +11,6 @@ from edgetwin.errors import InputError
 from edgetwin.filter_setup import LONGEST_HORIZON, BusSetup, Channel, FilterSetup, Parameter, Tuning
 from edgetwin.identify.fit import Fit
 from edgetwin.identify.ukf_model import Model
-from edgetwin.identify.ukf_tracker import Tracker
 from edgetwin.identify.windows import power_noise
 from edgetwin.measurements import Measurements
 from edgetwin.network import Network
@@ -28,9 +27,6 @@ LEAST_ANGLE_NOISE = 4e-5  # rad; this and the next stand well above the device's
 LEAST_SPEED_NOISE = 2.0**-15  # share of the speed's range
 LEAST_SPEED_RANGE = 2.0  # rad/s
 LOAD_ROOM = 8  # a load's speed follows every doubt in the angles at once, and needs more range
-IDLE_FRAMES = 200
-IDLE_MARGIN = 15
-IDLE_INFORMATION = 1e-3, 16.0  # its least and its most
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def commission(measurements: Measurements, fit: Fit, bands: Bands = USUAL_BANDS)
         parameter_memory=max(Tuning().parameter_memory, Tuning().longest_gap * period),
         memory_bits=min(max(Tuning().memory_bits, round(math.log2(0.1 / period))), 12),
     )
-    setup = FilterSetup(
+    return FilterSetup(
         network=network,
         period=period,
         parameters=_parameters(model, coordinates, np.sqrt(covariance.diagonal()), bands),
@@ -75,25 +71,6 @@ def commission(measurements: Measurements, fit: Fit, bands: Bands = USUAL_BANDS)
         horizon=max(_horizon(model, coordinates), period),
         tuning=tuning,
     )
-    idle = _idle_information(setup, power_noise(measurements))
-    pairs = zip(setup.parameters, idle.tolist(), strict=True)
-    parameters = tuple(p.model_copy(update={"idle_information": least}) for p, least in pairs)
-    return setup.model_copy(update={"parameters": parameters})
-
-
-def _idle_information(setup: FilterSetup, on_power: Array) -> Array:
-    """Well above what each parameter seems to learn in a frame while the grid stands still."""
-    tracker, random = Tracker(setup), np.random.default_rng(0)
-    model, angle = tracker.model, np.array([bus.angle.typical for bus in setup.buses])
-    power = model.swing.electrical_power(angle, model.swing.a)
-    still, noise, learnt = model.channels(angle, 0 * angle), tracker.noise.copy(), []
-    for _ in range(IDLE_FRAMES):
-        readings = random.normal(still, noise)
-        tracker.step(setup.period, readings, power, random.normal(0, on_power))
-        learnt.append(tracker.information)
-    usual = np.mean(learnt[IDLE_FRAMES // 4 :], axis=0)
-    idle: Array = np.clip(IDLE_MARGIN * usual, *IDLE_INFORMATION)
-    return idle
 
 
 def _with_known_lines(network: Network, parameters: Array) -> Network:
@@ -137,7 +114,6 @@ def _parameters(
             scale=scale,
             inverse=inverse,
             band=(value - by, value + by),
-            idle_information=IDLE_INFORMATION[1],
         )
         for name, value, scale, inverse, by in zip(*columns, strict=True)
     )

@@ -117,13 +117,18 @@ class Model:
         return float(np.max(base + coordinates[self.divisor] * (slope + damping * np.abs(v))))
 
     @cached_property
+    def groups(self) -> IntArray:
+        """(buses,): the first bus that each is joined to, other than through an infinite bus."""
+        ends = np.abs(self.swing.incidence)
+        _, labels = connected_components(ends.T @ ends, directed=False)
+        return np.asarray(np.unique(labels, return_index=True)[1][labels])
+
+    @cached_property
     def islands(self) -> IntArray:
         """(buses,): the first bus of each bus's island, or -1 if an infinite bus is in it."""
         ends = np.abs(self.swing.incidence)
-        _, labels = connected_components(ends.T @ ends, directed=False)
-        first = np.unique(labels, return_index=True)[1][labels]
         tied = ends[ends.sum(axis=1) == 1].any(axis=0)
-        return np.where(np.isin(labels, labels[tied]), -1, first)
+        return np.where(np.isin(self.groups, self.groups[tied]), -1, self.groups)
 
     @cached_property
     def firsts(self) -> Mask:

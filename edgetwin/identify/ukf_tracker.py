@@ -10,9 +10,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from edgetwin.arrays import Array
-from edgetwin.filter_setup import FilterSetup, Status, Track
+from edgetwin.filter_setup import ALARMS, FilterSetup, Status, Track
 from edgetwin.identify.predictor import Predictor
 from edgetwin.identify.ukf_belief import GATE, Belief
+from edgetwin.identify.ukf_heed import Watch
 from edgetwin.identify.ukf_model import Model
 from edgetwin.integration import runge_kutta
 from edgetwin.measurements import Measurements
@@ -21,7 +22,7 @@ JITTER = 2.0**-18  # share of each state's variance that is added each frame, ab
 LEAST_VARIANCE = 1e-18  # an anchored angle has no other
 START_NOISE = 4.0  # a state that starts at its measurement is doubted by this many times its noise
 LONGEST_STEP = 32  # periods
-PREDICTOR_SPREAD = 0.2  # with a coordinate less sure, points would leave the predictor's range
+SURE_SPREAD = 0.2  # a coordinate less sure is not trusted, and would leave the predictor's range
 ALARM_DOUBT = 2.0  # standard deviations by which an estimate must clear its band
 
 
@@ -71,19 +72,19 @@ class Tracker:
         self.commissioned = np.array([p.coordinate(p.value) for p in setup.parameters])
         self.bands = np.sort([[p.coordinate(end) for end in p.band] for p in setup.parameters])
         drifts = [self.tuning.parameter_drift] * self.count + [c.drift for c in self.channels]
-        self.idle_information = np.array([p.idle_information for p in setup.parameters])
-        self.information = np.zeros(self.count)  # that the last frame added to 1 / variance
-        self.drift = np.square(drifts)
+        self.drift, self.watch = np.square(drifts), Watch(model, setup)
         self.noise = np.array([channel.noise for channel in self.channels])
         self.level, self.last_innovation = np.zeros((2, len(self.channels)))
         self.misfit_frames = self.alarm_frames = 0
         self.setpoint, self.metered = np.zeros((2, model.buses))
-        self._forget(self.commissioned, np.array(setup.covariance))
+        # A misfit spoils the estimates, so a restart goes back to those last sure in a still grid.
+        self.trusted, self.trusted_alarms = self.commissioned, Status(0)
+        self._forget(1, np.array(setup.covariance))
 
     def relearn(self, ratio: float) -> None:
         """Start again with little trust in the parameters."""
-        spread = self.tuning.relearn_spread * ratio
-        self._forget(self.commissioned * ratio, spread**2 * np.eye(self.count))
+        self.trusted, self.trusted_alarms = self.commissioned, Status(0)
+        self._forget(ratio)
 
     def step(
         self, elapsed: float, readings: Array, setpoint: Array, metered: Array
@@ -92,7 +93,7 @@ class Tracker:
         readings = np.where(self.measured, readings, np.nan)
         patience = 2 << self.tuning.memory_bits
         if self.misfit_frames >= patience:
-            self.relearn(1)
+            self._forget(1)
         rate = self.model.rate(self.belief.mean[: self.count])
         steps = math.ceil(2 * elapsed * max(rate, 1 / (LONGEST_STEP * self.setup.period)))
         too_long = elapsed > self.tuning.longest_gap * self.setup.period
@@ -104,16 +105,26 @@ class Tracker:
             elapsed, steps = 0.0, 0
         if self.running:
             status |= self._predict(elapsed, steps, setpoint, metered)
-            status |= self._correct(readings)
+            status |= self._correct(readings, starting=not steps)
         self.setpoint, self.metered = setpoint, metered
         misfit = bool((self.level > self.tuning.misfit_level).any())
         self.misfit_frames = self.misfit_frames + 1 if misfit else 0
         self.alarm_frames = patience if misfit else max(self.alarm_frames - 1, 0)
         variances = self.belief.covariance.diagonal()[: self.count].copy()
-        return self.belief.mean.copy(), variances, int(status | self._alarms(variances))
+        mean, status = self.belief.mean.copy(), status | self._alarms(variances)
+        if (
+            self.running
+            and self.watch.still
+            and not status & (Status.OUTLIER | Status.MISFIT_ALARM)
+        ):
+            self.trusted = np.where(variances < SURE_SPREAD**2, mean[: self.count], self.trusted)
+            self.trusted_alarms = status & ALARMS
+        return mean, variances, int(status)
 
-    def _forget(self, coordinates: Array, covariance: Array) -> None:
-        self.belief = Belief(np.append(coordinates, np.zeros(self.model.states)), covariance)
+    def _forget(self, ratio: float, covariance: Array | None = None) -> None:
+        wide = (self.tuning.relearn_spread * ratio) ** 2 * np.eye(self.count)
+        mean = np.append(self.trusted * ratio, np.zeros(self.model.states))
+        self.belief = Belief(mean, wide if covariance is None else covariance)
         self.running, self.misfit_frames = False, 0
 
     def _start(self, readings: Array) -> None:
@@ -138,7 +149,7 @@ class Tracker:
         points = self.belief.sigma_points()
         parameters = model.parameters(points[:, :count])
         moved = None
-        sure = self.belief.covariance.diagonal()[:count].max() < PREDICTOR_SPREAD**2
+        sure = self.belief.covariance.diagonal()[:count].max() < SURE_SPREAD**2
         if self.predictor is not None and steps and sure:
             moved = self.predictor.carry(
                 points, self.setpoint - (self.metered + metered) / 2, elapsed
@@ -172,40 +183,31 @@ class Tracker:
         centre = runge_kutta(self.model.swing, states[0], parameters[0], power, elapsed, steps)
         return np.asarray(centre + (rough - rough[0]))
 
-    def _correct(self, readings: Array) -> Status:
+    def _correct(self, readings: Array, starting: bool) -> Status:
+        """A starting frame is wholly heeded: it cannot show motion, and it tells only of loads."""
         belief, count, status = self.belief, self.count, Status(0)
-        prior = belief.mean[:count].copy(), belief.covariance.diagonal()[:count].copy()
+        rows, buses = np.arange(count), self.model.buses
+        prior, variances = belief.mean[rows], belief.covariance[rows, rows]
+        heed = self.watch.heed(readings[buses:], belief.mean[count + buses :], self.noise[buses:])
+        heed = np.maximum(heed, starting)
         for k in np.flatnonzero(~np.isnan(readings))[::-1]:
             predicted = belief.mean[count + k]
             innovation = readings[k] - predicted
-            if k < self.model.buses:
+            if k < buses:
                 innovation = math.remainder(innovation, math.tau)
             variance = self.noise[k] ** 2 + (self.channels[k].noise_share * predicted) ** 2
             surprise = belief.correct(int(count + k), innovation, variance)
             self._judge(int(k), surprise)
             if abs(surprise) >= GATE * (1 - 1e-9):
                 status = Status.OUTLIER
-        self._heed(*prior)
+        belief.mean[rows] = prior + heed * (belief.mean[rows] - prior)
+        gained = variances - belief.covariance[rows, rows]
+        belief.covariance[rows, rows] += (1 - heed) ** 2 * gained
         self.belief = belief.first(count + self.model.states)
-        coordinates, angles, _ = np.split(self.belief.mean, [count, count + self.model.buses])
+        coordinates, angles, _ = np.split(self.belief.mean, [count, count + buses])
         angles -= math.tau * np.rint(angles / math.tau)
         coordinates[:] = self.model.limited(coordinates, self.tuning.coordinate_limit)
         return status
-
-    def _heed(self, coordinates: Array, variances: Array) -> None:
-        """Take back what a frame taught a parameter, if noise alone teaches it as much.
-
-        In a quiet grid, noise in the states passes for a little information on the parameters,
-        and would lead them far astray within minutes.
-        """
-        belief, rows = self.belief, np.arange(self.count)
-        gained = variances - belief.covariance[rows, rows]
-        self.information = 1 / belief.covariance[rows, rows] - 1 / variances
-        heed = np.clip(self.information / self.idle_information - 1, 0, 1)
-        damping = heed[len(self.model.swing.machines) :]  # where inertia shows, speed truly moves
-        damping[:] = np.maximum(damping, heed[self.model.divisor])
-        belief.mean[rows] = coordinates + heed * (belief.mean[rows] - coordinates)
-        belief.covariance[rows, rows] += (1 - heed) ** 2 * gained
 
     def _judge(self, k: int, surprise: float) -> None:
         """Noise makes innovations jump from frame to frame; a wrong model makes them persist."""
@@ -217,12 +219,11 @@ class Tracker:
         self.last_innovation[k] = surprise
 
     def _alarms(self, variances: Array) -> Status:
-        coordinates, doubt = self.belief.mean[: self.count], ALARM_DOUBT * np.sqrt(variances)
-        low, high = self.bands.T
+        """A trusted one lasts until the measurements fit and the estimates are back in band."""
+        inertia = np.arange(self.count) < len(self.model.swing.machines)
+        alarms = np.where(inertia, Status.INERTIA_ALARM, Status.DAMPING_ALARM)
+        doubt = np.where(alarms & self.trusted_alarms, 0, ALARM_DOUBT * np.sqrt(variances))
+        coordinates, (low, high) = self.belief.mean[: self.count], self.bands.T
         outside = (coordinates + doubt < low) | (coordinates - doubt > high)
-        inertias = len(self.model.swing.machines)
-        return Status(
-            Status.INERTIA_ALARM * bool(outside[:inertias].any())
-            | Status.DAMPING_ALARM * bool(outside[inertias:].any())
-            | Status.MISFIT_ALARM * (self.alarm_frames > 0)
-        )
+        held = Status.MISFIT_ALARM | self.trusted_alarms if self.alarm_frames else Status(0)
+        return held | int(np.bitwise_or.reduce(alarms[outside]))

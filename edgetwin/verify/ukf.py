@@ -43,13 +43,19 @@ class _Run:
     reference: Track
     forecast: Array  # the device's
     forecast_status: IntArray
+    false_start: bool
 
     @property
     def comparable(self) -> Mask:
-        """The frames before the two, both in misfit, first restart on different frames."""
+        """The frames before the two, both in misfit, first restart on different frames.
+
+        A false start also ends where it has lost the grid, for rounding then grows without bound.
+        """
         ours, theirs = self.device.status, self.reference.status
         parted = (ours ^ theirs) & Status.RESTARTED > 0
         parted &= ours & theirs & Status.MISFIT_ALARM > 0
+        if self.false_start:
+            parted |= (theirs & Status.MISFIT_ALARM | ours & Status.SATURATED) > 0
         return ~np.logical_or.accumulate(parted)
 
 
@@ -65,7 +71,8 @@ def check(replay: Replay) -> Comparison:
     differing = (device.status ^ reference.status)[judged] & ~Status.SATURATED.value
     at_end, *in_frame = TOLERANCES[setup.process_model]
     kinds = list(zip(errors.items(), in_frame, strict=True))
-    end_error, first = max(_error_at_end(setup, run) for run in runs), runs[0]
+    ended = [run for run in runs if run.comparable[-1] or not run.false_start]
+    end_error, first = max(_error_at_end(setup, run) for run in ended), runs[0]
     sound = (first.device.status | first.forecast_status) & (Status.SATURATED | Status.WAITING) == 0
     verdicts = (
         Verdict(REFERENCE, "final parameters, share", end_error, at_end),
@@ -76,7 +83,7 @@ def check(replay: Replay) -> Comparison:
     counts = {
         "frames with an alarm, from the commissioned start": first.device.status & ALARMS,
         "saturated frames": device.status & Status.SATURATED,
-        "frames after the filters restarted apart": ~judged,
+        "frames not compared, after a misfit": ~judged,
     }
     return Comparison(
         verdicts,
@@ -115,6 +122,7 @@ def _run(
         decode_track(replay.interface, answers),
         track(setup, record, start, predictor),
         *decode_forecast(replay.interface, answers),
+        false_start=start is not None,
     )
 
 

@@ -5,13 +5,7 @@
 #ifndef ET_UKF_CORRECT_H
 #define ET_UKF_CORRECT_H
 
-#include "et_ukf_predict.h"
-
-/* One frame's angles and speeds, in the order of `et_channels`. */
-typedef struct {
-    int32_t value[ET_CHANNELS];
-    int16_t seen[ET_CHANNELS];
-} et_readings;
+#include "et_ukf_heed.h"
 
 /* Noise makes innovations jump from frame to frame; a wrong model makes them persist. */
 static void et_judge(et_ukf_sensor *sensor, const et_channel *channel, int32_t z)
@@ -70,36 +64,13 @@ static int et_measure(et_ukf_state *state, int k, int32_t reading)
     return found > expected;
 }
 
-/* In a quiet grid, noise in the states passes for a little information on the parameters, and
- * would lead them far astray within minutes. So parameter i ignores a frame that tells it less
- * than its `idle_information`, and heeds one that tells it twice that. Returns how far it heeded
- * this one, in Q15, which is `least` at least. */
-ET_INLINE int32_t et_heed(et_ukf_work *work, int i, int32_t prior, int32_t least)
+/* Returns whether any reading was an outlier. Loads' speeds go first: their rows then drop out.
+ * A `starting` frame is wholly heeded: it cannot show motion, and it tells only of loads. */
+static int et_correct(et_ukf_state *state, const et_readings *readings, int starting)
 {
-    const int row = ET_STATES + i, places = 8 + 2 * work->shift[row];
-    int32_t *variance = &work->covariance[ET_TRIANGLE(row) + row], heed = INT32_C(32768);
-    /* The information, 1 / variance - 1 / prior, is what was gained over the two's product. */
-    const int32_t product = et_mul_high(prior, *variance > 0 ? *variance : 0);
-    const int64_t wide = et_mul_wide(product, et_parameters[i].idle_information);
-    const int64_t limit = (wide >> (places < 62 ? places : 62)) + 1;
-    const int32_t idle = limit < prior ? (int32_t)limit : prior;
-    const int32_t gained = et_minus(prior, *variance);
-    if (gained < 2 * idle) {
-        const int up = et_leading_zeros((uint32_t)idle) - 1;
-        const uint32_t excess = gained > idle ? (uint32_t)(gained - idle) << up : 0;
-        heed = (int32_t)(excess / ((uint32_t)idle << up >> 15));
-        heed = heed > least ? heed : least;
-        work->correction[row] = et_product(work->correction[row], heed, 15);
-        *variance = et_plus(*variance, et_product(gained, (32768 - heed) * (32768 - heed), 30));
-    }
-    return heed;
-}
-
-/* Returns whether any reading was an outlier. Loads' speeds go first: their rows then drop out. */
-static int et_correct(et_ukf_state *state, const et_readings *readings)
-{
-    int32_t prior[ET_PARAMETERS], heed[ET_PARAMETERS];
+    int32_t prior[ET_PARAMETERS], stir[ET_BUSES];
     int i, k, outlier = 0;
+    et_watch(state, readings, stir);
     for (i = 0; i < ET_ROWS; ++i) {
         state->work.correction[i] = 0;
     }
@@ -111,9 +82,8 @@ static int et_correct(et_ukf_state *state, const et_readings *readings)
             outlier |= et_measure(state, k, readings->value[k]);
         }
     }
-    ET_KEEP_LOOP for (i = 0; i < ET_PARAMETERS; ++i) { /* where inertia shows, speed truly moves */
-        const int leader = i < ET_MACHINES ? i : et_buses[i - ET_MACHINES].divisor;
-        heed[i] = et_heed(&state->work, i, prior[i], leader < i ? heed[leader] : 0);
+    ET_KEEP_LOOP for (i = 0; i < ET_PARAMETERS && !starting; ++i) {
+        et_heed(state, i, prior[i], stir);
     }
     ET_KEEP_LOOP for (i = 0; i < ET_SIZE; ++i) {
         et_move_mean(state, i, et_correction(&state->work, i));

@@ -10,7 +10,7 @@
  * would be mostly its rounding, and is left out. */
 static int et_leap_points(et_ukf_state *state, const et_span *span, int32_t *centre)
 {
-    const int64_t widest = et_mul_wide(ET_PREDICTOR_SPREAD, ET_PREDICTOR_SPREAD);
+    const int64_t widest = et_mul_wide(ET_SURE_SPREAD, ET_SURE_SPREAD);
     const int32_t warp = et_warp(span->ticks);
     int32_t power[ET_BUSES], theta[ET_PARAMETERS], x[2][ET_STATES];
     int i, j, side;

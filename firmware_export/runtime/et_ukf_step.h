@@ -10,7 +10,7 @@
 
 #define ET_PATIENCE (2 << ET_MEMORY_BITS) /* frames of misfit before the filter starts again */
 
-/* Start from the commissioned coordinates times `ratio` (Q24), which are wide without a factor. */
+/* Start from the trusted coordinates times `ratio` (Q24), which are wide without a factor. */
 static void et_forget(et_ukf_state *state, int32_t ratio, const int32_t *factor)
 {
     const int32_t wide = et_product(ET_RELEARN_SPREAD, ratio, 24);
@@ -18,13 +18,24 @@ static void et_forget(et_ukf_state *state, int32_t ratio, const int32_t *factor)
     for (i = 0; i < ET_PARAMETERS; ++i) {
         const int row = ET_STATES + i;
         state->mean[row] = 0;
-        et_move_mean(state, row, et_product(et_parameters[i].commissioned, ratio, 24));
+        et_move_mean(state, row, et_product(state->trusted[i], ratio, 24));
         for (j = 0; j < ET_SIZE; ++j) {
             state->spread[row][j] = j < row ? 0 : factor ? *factor++ : j == row ? wide : 0;
         }
     }
     state->running = 0;
     state->misfit_frames = 0;
+}
+
+/* The same, from the commissioned coordinates. */
+static void et_commission(et_ukf_state *state, int32_t ratio, const int32_t *factor)
+{
+    int i;
+    for (i = 0; i < ET_PARAMETERS; ++i) {
+        state->trusted[i] = et_parameters[i].commissioned;
+    }
+    state->trusted_alarms = 0;
+    et_forget(state, ratio, factor);
 }
 
 static void et_initialise(et_ukf_state *state)
@@ -36,6 +47,8 @@ static void et_initialise(et_ukf_state *state)
         state->sensors[k].noise = et_channels[k].noise;
         state->sensors[k].level = 0;
         state->sensors[k].innovation = 0;
+        state->sensors[k].slow = INT32_MIN; /* no speed yet */
+        state->sensors[k].stir = 0;
     }
     for (k = 0; k < ET_BUSES; ++k) {
         state->setpoint[k] = 0;
@@ -46,7 +59,7 @@ static void et_initialise(et_ukf_state *state)
     for (k = 0; k < ET_ROWS; ++k) {
         state->mean[k] = 0;
     }
-    et_forget(state, ET_ONE, et_start_factor);
+    et_commission(state, ET_ONE, et_start_factor);
 }
 
 static void et_read(const et_ukf_frame *frame, et_readings *readings, uint32_t *saturations)
@@ -126,10 +139,23 @@ static uint16_t et_misfit_alarm(et_ukf_state *state)
     return state->alarm_frames ? ET_MISFIT_ALARM : 0;
 }
 
-/* Each parameter and its standard deviation in real units. Returns their alarms. */
-static uint16_t et_report_parameters(et_ukf_state *state)
+/* Whether the grid stands still, and its last disturbance has been explained. */
+static int et_settled(const et_ukf_state *state, uint16_t status)
 {
-    uint16_t alarms = 0;
+    int k, settled = state->running && !(status & (ET_OUTLIER | ET_MISFIT_ALARM));
+    ET_KEEP_LOOP for (k = ET_BUSES; k < ET_CHANNELS && settled; ++k) {
+        settled = state->sensors[k].stir < ET_WHOLLY;
+    }
+    return settled;
+}
+
+/* Each parameter and its standard deviation in real units. Returns their alarms.
+ *
+ * A misfit spoils the estimates, so a restart goes back to those that were last sure and `settled`.
+ * Their alarms last until the measurements fit and the estimates are back in their bands. */
+static uint16_t et_report_parameters(et_ukf_state *state, int settled)
+{
+    uint16_t alarms = state->alarm_frames ? state->trusted_alarms : 0;
     uint32_t unheeded = 0; /* a standard deviation that fills its format is no fault */
     int i;
     ET_KEEP_LOOP for (i = 0; i < ET_PARAMETERS; ++i) {
@@ -137,6 +163,8 @@ static uint16_t et_report_parameters(et_ukf_state *state)
         const int32_t theta = ET_THETA(state)[i];
         const int32_t *row = state->spread[ET_STATES + i] + ET_STATES;
         const int32_t std = (int32_t)et_sqrt((uint64_t)et_dot(row, row, ET_PARAMETERS));
+        const uint16_t alarm = i < ET_MACHINES ? ET_INERTIA_ALARM : ET_DAMPING_ALARM;
+        const int32_t doubt = state->trusted_alarms & alarm ? 0 : std;
         int32_t ratio = theta, slope = ET_ONE; /* Q24 */
         if (parameter->inverse) {
             ratio = et_reciprocal(theta);
@@ -145,10 +173,16 @@ static uint16_t et_report_parameters(et_ukf_state *state)
         state->estimate.parameter[i] = et_product(parameter->scale, ratio, 24);
         slope = et_narrow(et_mul_wide(std, slope), 24, &unheeded);
         state->estimate.std[i] = et_narrow(et_mul_wide(parameter->scale, slope), 24, &unheeded);
-        if ((parameter->low - theta) / ET_ALARM_DOUBT > std ||
-            (theta - parameter->high) / ET_ALARM_DOUBT > std) {
-            alarms |= i < ET_MACHINES ? ET_INERTIA_ALARM : ET_DAMPING_ALARM;
+        if ((parameter->low - theta) / ET_ALARM_DOUBT > doubt ||
+            (theta - parameter->high) / ET_ALARM_DOUBT > doubt) {
+            alarms |= alarm;
         }
+        if (settled && std < ET_SURE_SPREAD) {
+            state->trusted[i] = theta;
+        }
+    }
+    if (settled) {
+        state->trusted_alarms = alarms;
     }
     return alarms;
 }
@@ -168,7 +202,7 @@ static void et_motion_of(const et_ukf_state *state, const int32_t *x, et_ukf_mot
 static uint16_t et_filter(et_ukf_state *state, const et_span *span, const et_readings *readings)
 {
     const uint16_t status = et_predict(state, span);
-    const int outlier = et_correct(state, readings);
+    const int outlier = et_correct(state, readings, span->steps == 0);
     if (!et_factorise(state)) {
         ++state->saturations;
         et_forget(state, ET_ONE, 0);
@@ -200,7 +234,7 @@ static uint16_t et_step(et_ukf_state *state, const et_ukf_frame *frame)
         status |= et_filter(state, &span, &readings);
     }
     status |= et_misfit_alarm(state);
-    status |= et_report_parameters(state);
+    status |= et_report_parameters(state, et_settled(state, status));
     et_motion_of(state, state->mean, &state->estimate.motion, state->estimate.rocof,
                  &state->saturations);
     return state->saturations == saturations ? status : (uint16_t)(status | ET_SATURATED);

@@ -15,7 +15,6 @@ typedef struct {
     int32_t commissioned; /* coordinate */
     int32_t low, high;    /* the band, as coordinates */
     int32_t scale;        /* in the format of the estimate */
-    int32_t idle_information; /* Q24; see et_heed */
     int16_t inverse;      /* value = scale / coordinate; otherwise scale * coordinate */
 } et_parameter;
 
@@ -28,7 +27,11 @@ typedef struct {
     et_factor drift;     /* process noise: the variance that a tick adds */
     int16_t bus;
     int16_t measured;
+    int16_t watched; /* what shows that this speed moves; 0 for nothing */
 } et_channel;
+
+#define ET_BY_SENSOR 1
+#define ET_BY_PREDICTION 2
 
 /* One bus's equation. Factors are for a step of 2^ET_STEP_BITS ticks, and coordinates of 16. */
 typedef struct {
@@ -41,6 +44,7 @@ typedef struct {
     int16_t speed;   /* the channel of its speed */
     int16_t divisor; /* the parameter that divides its equation: m, or a load's d */
     int16_t island;  /* the first bus of its island; -1 if an infinite bus fixes its angle */
+    int16_t group;   /* the first bus that it is joined to, other than through an infinite bus */
     int16_t anchor;  /* the same, but -1 if any angle of the island is measured */
     int16_t metered; /* measured electrical power stands in for its lines */
 } et_bus;
