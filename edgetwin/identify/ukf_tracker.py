@@ -112,11 +112,8 @@ class Tracker:
         self.alarm_frames = patience if misfit else max(self.alarm_frames - 1, 0)
         variances = self.belief.covariance.diagonal()[: self.count].copy()
         mean, status = self.belief.mean.copy(), status | self._alarms(variances)
-        if (
-            self.running
-            and self.watch.still
-            and not status & (Status.OUTLIER | Status.MISFIT_ALARM)
-        ):
+        fits = not status & (Status.OUTLIER | Status.MISFIT_ALARM)
+        if self.running and self.watch.still and fits:
             self.trusted = np.where(variances < SURE_SPREAD**2, mean[: self.count], self.trusted)
             self.trusted_alarms = status & ALARMS
         return mean, variances, int(status)

@@ -5,7 +5,8 @@
 /* Mirrored by `_Machine` in edgetwin/device/emulator.py. */
 typedef struct {
     int (*stop)(void *engine);
-    int (*get)(void *engine, int name, void *value), (*set)(void *engine, int name, const void *value);
+    int (*get)(void *engine, int name, void *value);
+    int (*set)(void *engine, int name, const void *value);
     const uint8_t *flash;
     uint32_t *blocks; /* per halfword of flash: size << 16 | instructions of the block there */
     const uint8_t *received;

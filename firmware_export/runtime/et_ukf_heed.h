@@ -40,7 +40,7 @@ static void et_stir(et_ukf_sensor *sensor, const et_channel *channel, int32_t sp
 }
 
 /* The greatest stir in each group of buses, at the place of its first bus. In a group without a
- * witness, the predicted speeds serve. */
+ * clear speed sensor, the predicted speeds serve. */
 static void et_watch(et_ukf_state *state, const et_readings *readings, int32_t *greatest)
 {
     int k;
