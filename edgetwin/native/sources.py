@@ -33,9 +33,14 @@ def c_values(values: Iterable[object], per_line: int = 12) -> str:
     return "    " + ",\n    ".join(lines)
 
 
+def c_row(row: object) -> str:
+    """A structure's initialiser, from a list of integers and of such lists."""
+    return str(row).replace("[", "{").replace("]", "}")
+
+
 def c_rows(rows: Iterable[object], per_line: int = 1) -> str:
-    """The same for an array of structures, each given as a list."""
-    return c_values((str(row).replace("[", "{").replace("]", "}") for row in rows), per_line)
+    """The body of the initialiser of an array of structures."""
+    return c_values(map(c_row, rows), per_line)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""An identified model's own network on the device, against its float .tflite under LiteRT."""
+"""An identified model's trajectory on the device, against its float .tflite under LiteRT."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 from edgetwin.arrays import Array
 from edgetwin.dense import TOLERANCE, DenseNetwork, read_dense
 from edgetwin.errors import InputError
+from edgetwin.export.ukf_formats import from_fixed, to_fixed
 from edgetwin.litert import run_float
 from edgetwin.records.reading import read_matrix
 from edgetwin.verify.comparison import Comparison, ForeignData, Replay, Verdict
@@ -21,13 +22,13 @@ def check(replay: Replay) -> Comparison:
     details = replay.interface.details
     network = read_dense(replay.model / f"{details['network']}.json")
     input_bits, output_bits = (
-        np.array(cast(list[int], details[key])) for key in ("input_bits", "output_bits")
+        tuple(cast(list[int], details[key])) for key in ("input_bits", "output_bits")
     )
     given = _inputs(network, replay.data)
     rows = np.zeros(len(given), replay.interface.input_dtype)
-    rows["input"] = np.clip(np.rint(np.ldexp(given, input_bits)), -(2**31), 2**31 - 1)
+    rows["input"] = to_fixed(given, input_bits)
     answers = replay.run(rows)
-    device = np.ldexp(answers["output"].astype(np.float64), -output_bits)
+    device = from_fixed(answers["output"], output_bits)
 
     low, high = np.array(network.input_ranges).T
     limited = np.clip(given, low, high)

@@ -13,7 +13,7 @@ from edgetwin.errors import CheckFailed
 from edgetwin.export.networks.dense_layers import fast_layer
 from edgetwin.export.networks.program import GROUP, Buffer, Program, groups, padded
 from edgetwin.export.networks.tables import TANH_STEPS
-from edgetwin.native.sources import render
+from edgetwin.native.sources import c_row, render
 from edgetwin.native.toolchain import host_library
 
 TRIAL_ROWS = 20_000
@@ -91,11 +91,8 @@ def _files(
     layers[0] = stretch[:, None] * weights, bias + shift @ weights
 
     values = Buffer(f"int{width}_t", len(middle))
-    entries = (
-        f"{{{m - h:.0f}, {m + h:.0f}, {m:.0f}, {g:.0f}}}"
-        for m, h, g in zip(middle, half, gain, strict=True)
-    )
-    unit = f"et_to_unit(in[k], &{program.table('et_entry', entries)}[k], &limited)"
+    entries = _table(program, "et_entry", [middle - half, middle + half, middle, gain])
+    unit = f"et_to_unit(in[k], &{entries}[k], &limited)"
     stored = unit if width == 32 else f"(int16_t)(({unit} + 16384) >> 15)"
     program.loop(values.size, f"{{}}[k] = {stored};", values)
     emit: Callable[[Program, Buffer, Layers], tuple[Buffer, int]] = {16: _narrow, 32: _wide}[width]
@@ -109,12 +106,16 @@ def _files(
     if width == 32:
         places = np.minimum(30 - np.frexp(gains)[1], 62)
         exits = [centres, np.ldexp(gains, places), places]
-    cells = np.rint(exits).astype(int).T
-    table = program.table(f"et_exit{suffix}", (f"{{{', '.join(map(str, c))}}}" for c in cells))
+    table = _table(program, f"et_exit{suffix}", exits)
     call = f"et_from_unit{suffix}({{}}[k], &{table}[k], &limited)"
-    program.loop(len(cells), f"out[k] = {call};", values)
+    program.loop(len(centres), f"out[k] = {call};", values)
     program.headers.add("et_dense_ends.h")
     return {f"{symbol}.h": render("network_fixed.h.j2", program=program), **program.runtime()}
+
+
+def _table(program: Program, ctype: str, members: Sequence[Array]) -> str:
+    """The name of a table of structures, given each member's column."""
+    return program.table(ctype, map(c_row, np.rint(members).astype(int).T.tolist()))
 
 
 def _narrow(program: Program, values: Buffer, layers: Layers) -> tuple[Buffer, int]:
