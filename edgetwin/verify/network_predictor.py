@@ -36,25 +36,26 @@ def check(replay: Replay) -> Comparison:
     form, model, seeded = predictor.form, predictor.form.model, _seeded(predictor)
     layers = partial(run_float, (replay.model / f"{PREDICTOR}_float.tflite").read_bytes())
     given = seeded if replay.data is None else _read(form, replay.data)
-    formats = Formats.of(replay.interface)
-    answers = replay.run(_encode(replay.interface, form, given))
-    answered = answers["outside"][:, 0] == 0
-
-    expected = predictor(*given, layers)[0]
-    angle = expected[:, : model.buses]  # the device's angles wrap, so whole turns do not show
-    angle = angle + from_turns(answers["future_angle"] - to_turns(angle).astype(np.uint32))
-    speed = from_fixed(answers["future_speed"], formats.speed_bits)
-    future = np.hstack([angle, speed[:, model.swing.machines]])
-    device, reference = form.motion(given[0], future), form.motion(given[0], expected)
-    ranges = np.ptp(form.motion(seeded[0], predictor(*seeded, layers)[0])[:-OUTSIDE], axis=0)
-    errors = np.abs((device - reference) / ranges).max(axis=1) * answered
-
     inside, outside = _places(predictor, given)
     if not inside.any():
         raise ForeignData(
             f"no row of {replay.data} lies in the predictor's trained range, so there is nothing "
             "to compare. The network's header gives that range."
         )
+    formats = Formats.of(replay.interface)
+    answers = replay.run(_encode(replay.interface, form, given))
+    answered = answers["outside"][:, 0] == 0
+
+    usual = predictor(*seeded, layers)[0]
+    expected = usual if given is seeded else predictor(*given, layers)[0]
+    angle = expected[:, : model.buses]  # the device's angles wrap, so whole turns do not show
+    angle = angle + from_turns(answers["future_angle"] - to_turns(angle).astype(np.uint32))
+    speed = from_fixed(answers["future_speed"], formats.speed_bits)
+    future = np.hstack([angle, speed[:, model.swing.machines]])
+    device, reference = form.motion(given[0], future), form.motion(given[0], expected)
+    ranges = np.ptp(form.motion(seeded[0], usual)[:-OUTSIDE], axis=0)
+    errors = np.abs((device - reference) / ranges).max(axis=1) * answered
+
     misflagged = np.where(answered, outside, inside & _fitting(form, formats, given, expected))
     verdicts = [
         Verdict("float .tflite", "share of an output's range", float(errors.max()), TOLERANCE),
