@@ -6,7 +6,7 @@ from edgetwin.dense import Signal
 from edgetwin.identify.quantise import write_networks
 
 
-def store_network(folder, name="trajectory", cancellation=0.0):
+def store_network(folder, cancellation=0.0):
     """3-20-20-2 in awkward units. Two twin neurons get output weights of ±`cancellation`."""
     rng = np.random.default_rng(0)
     layers = [
@@ -22,4 +22,4 @@ def store_network(folder, name="trajectory", cancellation=0.0):
     ]
     outputs = [Signal(name="f", unit="Hz", offset=60, scale=0.1), Signal(name="a", unit="rad")]
     sample = rng.uniform([100, -1e-4, -7e6], [102, 1e-4, -3e6], (1500, 3))
-    return write_networks(folder, name, layers, sample, inputs, outputs), layers, sample
+    return write_networks(folder, "trajectory", layers, sample, inputs, outputs), layers, sample

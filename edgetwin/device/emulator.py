@@ -125,12 +125,10 @@ class Emulator:
         engine, machine = self.core._uch, ctypes.byref(self._machine)
         hook, everywhere = ctypes.byref(ctypes.c_size_t()), (c_uint64(1), c_uint64(0))
         self.core.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
-        if (
-            uclib.uc_hook_add(engine, hook, unicorn.UC_HOOK_TLB_FILL, on_page, machine, *everywhere)
-            or uclib.uc_hook_add(
-                engine, hook, unicorn.UC_HOOK_BLOCK, on_block, machine, *everywhere
-            )
-            or uclib.uc_mmio_map(engine, PERIPHERALS, PAGE, on_read, machine, on_write, machine)
+        hooks = (unicorn.UC_HOOK_TLB_FILL, on_page), (unicorn.UC_HOOK_BLOCK, on_block)
+        refused = any(uclib.uc_hook_add(engine, hook, *h, machine, *everywhere) for h in hooks)
+        if refused or uclib.uc_mmio_map(
+            engine, PERIPHERALS, PAGE, on_read, machine, on_write, machine
         ):
             raise DeviceError("this version of Unicorn refuses our hooks. Install unicorn 2.1.")
 

@@ -42,10 +42,8 @@ def serial_line(name: str, baud: int, timeout: float) -> Iterator[SerialLine]:
 
 def port_of_probe(probe: str) -> str:
     """The serial port that belongs to the same USB device as a debug probe."""
+    wanted = probe.upper().lstrip("0")  # pyOCD gives a J-Link's id without the zeros that USB shows
     for port in comports():
-        # pyOCD gives a J-Link's id as a number, without the leading zeros that USB shows.
-        if port.serial_number and port.serial_number.upper().lstrip("0") == probe.upper().lstrip(
-            "0"
-        ):
+        if port.serial_number and port.serial_number.upper().lstrip("0") == wanted:
             return str(port.device)
     raise DeviceError(f"probe {probe} shows no serial port. Plug the board in, or give --port.")

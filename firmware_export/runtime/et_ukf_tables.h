@@ -45,7 +45,7 @@ typedef struct {
     int16_t divisor; /* the parameter that divides its equation: m, or a load's d */
     int16_t island;  /* the first bus of its island; -1 if an infinite bus fixes its angle */
     int16_t group;   /* the first bus that it is joined to, other than through an infinite bus */
-    int16_t anchor;  /* the same, but -1 if any angle of the island is measured */
+    int16_t anchor;  /* as `island`, but -1 if any angle of the island is measured */
     int16_t metered; /* measured electrical power stands in for its lines */
 } et_bus;
 

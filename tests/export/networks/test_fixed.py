@@ -32,6 +32,10 @@ def test_an_error_that_the_caller_would_magnify_widens_the_network(tmp_path):
     assert generate_fixed(network, "net", effect=magnified).width == 32
 
 
+def test_a_folder_without_a_trajectory_gives_no_network(tmp_path):
+    assert compile_trajectory(tmp_path, Options()) is None
+
+
 def test_a_network_beyond_32_bits_is_not_exported(tmp_path):
     store_network(tmp_path)
     network = read_dense(tmp_path / "trajectory.json")
